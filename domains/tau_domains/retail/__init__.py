@@ -1,0 +1,11 @@
+"""Retail: a shop's orders, returns and exchanges."""
+
+from tau_domains import Domain
+from tau_domains.retail.tools import TOOLS
+
+domain = Domain(
+    name="retail",
+    tools=TOOLS,
+    unordered=("orders.payment_history", "orders.items"),
+    identified_by=("find_user_id_by_email", "find_user_id_by_name_zip"),
+)
