@@ -34,7 +34,8 @@ class Source:
 
     def declaration(self) -> Domain:
         """The domain's code, with no policy and no data."""
-        return replace(import_module(self._package).domain, edition=EDITIONS[self.suite])
+        declared: Domain = import_module(self._package).domain
+        return replace(declared, edition=EDITIONS[self.suite])
 
     def domain(self) -> Domain:
         if self.suite != "builtin":

@@ -140,8 +140,8 @@ def update_reservation_flights(
     kept = reservation["flights"] if cabin == reservation["cabin"] else []
     segments = []
     for given in flights:
-        same = (old for old in kept if (old["flight_number"], old["date"]) == (given["flight_number"], given["date"]))
-        segments.append(_segment(db, given, next(same, None) or _priced(db, given, cabin, travellers)))
+        same = [old for old in kept if (old["flight_number"], old["date"]) == (given["flight_number"], given["date"])]
+        segments.append(_segment(db, given, same[0] if same else _priced(db, given, cabin, travellers)))
     difference = sum(s["price"] for s in segments) - sum(s["price"] for s in reservation["flights"])
     _charge(db, reservation, payment_id, difference * travellers)
 

@@ -101,8 +101,8 @@ class ScriptedUser:
         if heard.still_working and matter.said.count("wait") < 3:
             return self._say("wait")
         answered = request.question and heard.wants_yes
-        if heard.questions and not (done or answered) and (words := self._explain(matter, heard)):
-            return words
+        if heard.questions and not (done or answered) and (explanation := self._explain(matter, heard)):
+            return explanation
         if matter.untold and not refused:
             return self._tell(matter, matter.untold)
         if matter.change and not refused:
