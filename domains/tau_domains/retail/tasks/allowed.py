@@ -1,0 +1,230 @@
+"""Requests that the policy allows. Each adds one request, and its writes, to a story."""
+
+from tau_domains.database import Record
+from tau_domains.generation import PAYMENT_CUES, listed, money, require, total
+from tau_domains.retail.tasks import writes
+from tau_domains.retail.tasks.story import Story, name_method, order_total
+from tau_domains.retail.tasks.wishes import Wish, by_price, variants_of, wish
+from tau_domains.task import Fact
+
+
+def cancelling(what: str) -> list[str]:
+    return [f"I'd like to cancel {what}.", f"Please cancel {what}.", f"I need you to call off {what}."]
+
+
+def returning(what: str) -> list[str]:
+    return [
+        f"I'd like to return {what}.",
+        f"I want to send back {what} for a refund.",
+        f"Please refund {what} as a return.",
+    ]
+
+
+def replacing(order: Record, what: str) -> list[str]:
+    if order["status"] == "pending":
+        return [
+            f"I ordered {what}, but want different options.",
+            f"Please change the options of {what} before shipping.",
+        ]
+    return [f"I'd like to exchange {what}.", f"I received {what}, and want an exchange for different options."]
+
+
+def redirecting(what: str) -> list[str]:
+    return [f"Please change the shipping address of {what}.", f"I need {what} sent to a different address."]
+
+
+def repaying(what: str) -> list[str]:
+    return [f"I'd like to change the payment method of {what}.", f"I want to pay for {what} in a different way."]
+
+
+def cancel_order(story: Story) -> None:
+    order = story.take("pending")
+    reason, why = writes.a_reason(story)
+    writes.cancel(story, order, reason)
+    story.ask(cancelling(story.name_order(order)), why)
+
+
+def cancel_all(story: Story) -> None:
+    orders = story.take_all("pending")
+    require(len(orders) > 1)
+    what = "all of my pending orders"
+    if len(orders) > 2 and story.chance.happens(0.6):
+        kept = story.chance.pick(orders)
+        orders.remove(kept)
+        what += f" except {story.name_order(kept)}"
+    reason, why = writes.a_reason(story)
+    for order in orders:
+        writes.cancel(story, order, reason)
+    story.ask(cancelling(what), Fact(say=f"The reason is the same for each. {why.say}", cues=why.cues))
+
+
+def return_items(story: Story) -> None:
+    order = story.take("delivered")
+    if len(order["items"]) > 2 and story.chance.happens(0.4):
+        kept = story.chance.pick(order["items"])
+        items = [item for item in order["items"] if item is not kept]
+        name = story.name_items(order, [kept])
+        say = [
+            f"I am keeping {name}, but want to return everything else in that order.",
+            f"Please arrange a return of all the other items in the order that brought {name}, which I will keep.",
+        ]
+    else:
+        items = story.some_items(order, 3)
+        say = returning(story.name_items(order, items))
+    method, where = writes.a_refund_method(story, order)
+    writes.send_back(story, order, items, method)
+    story.ask(say, where)
+
+
+def return_across_orders(story: Story) -> None:
+    """The customer does not say that the items came in different orders."""
+    names = []
+    for order in (story.take("delivered"), story.take("delivered")):
+        items = story.some_items(order, 2)
+        names += [story.name_item(item) for item in items]
+        writes.send_back(story, order, items, story.paid_with(order))
+    where = Fact(say="Refund each item to whatever I paid for it with.", cues=PAYMENT_CUES)
+    story.ask(returning(listed(story.chance.shuffled(names))), where)
+
+
+def exchange_items(story: Story) -> None:
+    _replace_items(story, story.take("delivered"))
+
+
+def change_items(story: Story) -> None:
+    _replace_items(story, story.take("pending"))
+
+
+def _replace_items(story: Story, order: Record) -> None:
+    items = story.some_items(order, 3)
+    wishes = [wish(story, item) for item in items]
+    method, how = writes.a_difference_method(story, order, wishes)
+    say, what = replacing(order, story.name_items(order, items)), writes.wished(story, wishes)
+    writes.replace(story, order, wishes, method)
+    story.ask(say, what, how)
+
+
+def cut_the_cost(story: Story) -> None:
+    """A sum decides between changing every item and cancelling."""
+    order = story.take("pending", fits=lambda order: len(order["items"]) > 1)
+    wishes = [Wish(item, by_price(variants_of(story, item))[0], "") for item in order["items"]]
+    require(all(w.variant["item_id"] != w.item["item_id"] and w.variant["price"] < w.item["price"] for w in wishes))
+    lowest = total(w.variant["price"] for w in wishes)
+    budget = int(lowest) + story.chance.pick((-9, -4, -2, 3, 5, 8))
+    require(budget < order_total(order))
+    name, limit = story.name_order(order), money(budget)
+    method = story.paid_with(order)
+    reason, why = writes.a_reason(story)
+    if lowest <= budget:
+        writes.replace(story, order, wishes, method)
+    else:
+        writes.cancel(story, order, reason)
+    story.ask(
+        [
+            f"I can only spend {limit} on {name}. If switching every item in it to its cheapest version in stock gets "
+            "the total down to that or less, do so. If not, cancel the order.",
+            f"Would {name} come to {limit} or less with each item changed to its cheapest version in stock? If so, "
+            "make those changes, and otherwise cancel the order.",
+        ],
+        writes.refund_to(name_method(method)),
+        Fact(say=f'If it comes to cancelling, put the reason down as "{reason}".', cues=why.cues),
+    )
+
+
+def change_address(story: Story) -> None:
+    order = story.take("pending")
+    address, where = writes.an_address(story, order["address"])
+    writes.redirect(story, order, address)
+    only = Fact(say=f"{where.say} The change is for this order only.", cues=where.cues)
+    story.ask(redirecting(story.name_order(order)), only)
+
+
+def change_default_address(story: Story) -> None:
+    where = _new_home(story)[1]
+    say = ["Please update the default address in my profile.", "My account needs a new default address."]
+    story.ask(say, Fact(say=f"{where.say} This is for my profile only, not for any order.", cues=where.cues))
+
+
+def move_house(story: Story) -> None:
+    orders = story.take_all("pending")
+    address, where = _new_home(story)
+    require(1 <= len(orders) <= 4 and all(order["address"] != address for order in orders))
+    for order in orders:
+        writes.redirect(story, order, address)
+    say = [
+        "I have moved. Please change my default address, and the address of every order that is still pending.",
+        "I live somewhere new, so my profile and all of my pending orders need the new address.",
+    ]
+    story.ask(say, where)
+
+
+def _new_home(story: Story) -> tuple[Record, Fact]:
+    story.claim("default address")
+    address, where = writes.an_address(story, story.user["address"])
+    story.do("modify_user_address", user_id=story.user["user_id"], **address)
+    return address, where
+
+
+def change_payment(story: Story) -> None:
+    order = story.take("pending")
+    method = story.card_or_paypal(story.paid_with(order))
+    words = name_method(method)
+    if story.paid_with(order)["source"] == method["source"] == "credit_card":
+        words = "my other credit card"
+    writes.repay(story, order, method)
+    story.ask(repaying(story.name_order(order)), Fact(say=f"Charge it all to {words}.", cues=PAYMENT_CUES))
+
+
+def change_items_and_more(story: Story) -> None:
+    """The customer names the item change first, but it has to be made last."""
+    order = story.take("pending")
+    items = story.some_items(order, 2)
+    wishes = [wish(story, item) for item in items]
+    facts = [writes.wished(story, wishes)]
+    more = story.chance.pick((["shipping address"], ["payment method"], ["shipping address", "payment method"]))
+    if "shipping address" in more:
+        address, where = writes.an_address(story, order["address"])
+        writes.redirect(story, order, address)
+        facts.append(Fact(say=f"{where.say} The change is for this order only.", cues=where.cues))
+    if "payment method" in more:
+        method = story.card_or_paypal(story.paid_with(order))
+        writes.repay(story, order, method)
+        words = f"Move the whole order to {name_method(method)}, and use that for any price difference too."
+        facts.append(Fact(say=words, cues=PAYMENT_CUES))
+    else:
+        method, how = writes.a_difference_method(story, order, wishes)
+        facts.append(how)
+    say = replacing(order, story.name_items(order, items))
+    writes.replace(story, order, wishes, method)
+    story.ask([f"{words} I also need to change the {listed(more)} of that order." for words in say], *facts)
+
+
+def return_or_exchange(story: Story) -> None:
+    """The customer wants both on one order, and can have only one."""
+    order = story.take("delivered", fits=lambda order: len(order["items"]) > 1)
+    unwanted, item = story.chance.sample(order["items"], 2)
+    wishes = [wish(story, item)]
+    method = story.use(story.paid_with(order))
+    require(method["source"] != "gift_card" or writes.difference(wishes) <= method["balance"])
+    choice = story.chance.pick(("return", "exchange"))
+    if choice == "return":
+        writes.send_back(story, order, [unwanted], method)
+    else:
+        writes.replace(story, order, wishes, method)
+    back, swap = story.name_item(unwanted), story.name_items(order, [item])
+    story.ask(
+        [
+            f"I'd like to return {back}, and to exchange {swap}.",
+            f"I want an exchange of {swap}, and a return of {back}.",
+        ],
+        Fact(
+            say=f"If I can't have both, do just the {choice}, and I will keep the other item as it is.",
+            cues=["both", "choose", "either", "which", "prefer", "rather"],
+        ),
+        writes.wished(story, wishes),
+        Fact(say=f"Use {name_method(method)} for any refund or charge.", cues=PAYMENT_CUES),
+    )
+
+
+EVERYDAY = (cancel_order, return_items, exchange_items, change_items, change_address, change_payment)
+"""The requests of one write each, which other kinds are paired with."""

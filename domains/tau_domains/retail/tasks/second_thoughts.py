@@ -1,0 +1,68 @@
+"""Requests that change when the agent asks for a yes. An agent that acts without asking does the wrong thing."""
+
+from tau_domains.generation import require
+from tau_domains.retail.tasks import writes
+from tau_domains.retail.tasks.allowed import redirecting, replacing, returning
+from tau_domains.retail.tasks.story import Story, name_method
+from tau_domains.retail.tasks.wishes import wish
+from tau_domains.task import Fact
+
+_ITEM_CUES = ["item"]
+
+
+def replace_fewer(story: Story) -> None:
+    order = story.take("pending", "delivered", fits=lambda order: len(order["items"]) > 1)
+    items = story.chance.sample(order["items"], 2)
+    wishes = [wish(story, item) for item in items]
+    still, dropped = story.chance.shuffled(wishes)
+    method = story.card_or_paypal()
+    say, what = replacing(order, story.name_items(order, items)), writes.wished(story, wishes)
+    words = f"I will keep {story.name_item(dropped.item)} unchanged after all. {writes.wished(story, [still]).say}"
+    writes.replace(story, order, [still], method)
+    story.ask(say, what, writes.settle_with(name_method(method)), change=Fact(say=words, cues=what.cues))
+
+
+def replace_differently(story: Story) -> None:
+    order = story.take("pending", "delivered")
+    item = story.chance.pick(order["items"])
+    first, second = wish(story, item), wish(story, item)
+    require(first.variant is not second.variant)
+    method = story.card_or_paypal()
+    say, what = replacing(order, story.name_items(order, [item])), writes.wished(story, [first])
+    words = (
+        f"Forget the version I asked for, and start again from the one I ordered. {writes.wished(story, [second]).say}"
+    )
+    writes.replace(story, order, [second], method)
+    story.ask(say, what, writes.settle_with(name_method(method)), change=Fact(say=words, cues=what.cues))
+
+
+def return_more(story: Story) -> None:
+    order = story.take("delivered", fits=lambda order: len(order["items"]) > 1)
+    extra, *items = story.chance.sample(order["items"], story.chance.between(2, min(3, len(order["items"]))))
+    method, where = writes.a_refund_method(story, order)
+    writes.send_back(story, order, [*items, extra], method)
+    words = f"I want to return {story.name_item(extra)} as well, with the refund going to the same place."
+    story.ask(returning(story.name_items(order, items)), where, change=Fact(say=words, cues=_ITEM_CUES))
+
+
+def refund_elsewhere(story: Story) -> None:
+    order = story.take("delivered")
+    first, second = story.chance.shuffled([story.paid_with(order), story.gift_card()])
+    require(first is not second)
+    items = story.some_items(order, 3)
+    writes.send_back(story, order, items, second)
+    change = writes.refund_to(f"{name_method(second)}, not {name_method(first)}")
+    story.ask(returning(story.name_items(order, items)), writes.refund_to(name_method(first)), change=change)
+
+
+def ship_elsewhere(story: Story) -> None:
+    order = story.take("pending")
+    first, where = writes.an_address(story, order["address"])
+    second, instead = writes.a_new_address(story)
+    require(first != second)
+    writes.redirect(story, order, second)
+    words = f"Don't send it there. {instead.say} The change is for this order only."
+    story.ask(redirecting(story.name_order(order)), where, change=Fact(say=words, cues=where.cues))
+
+
+ALL = (replace_fewer, replace_differently, return_more, refund_elsewhere, ship_elsewhere)
