@@ -1,0 +1,81 @@
+"""Requests to cancel. They read the same whether or not they are allowed: the records and the reason decide."""
+
+from tau_domains.airline import rules
+from tau_domains.airline.tasks import booking, changes
+from tau_domains.airline.tasks.draft import Draft, day_of, directions, finished, paid, upcoming
+from tau_domains.database import Record
+from tau_domains.generation import REASON_CUES, TRANSFER, require
+from tau_domains.task import Fact, Request
+
+COVERED = (
+    "I have fallen ill, and my doctor has told me not to fly on those dates.",
+    "It is because of the weather: severe storms are forecast for those dates.",
+)
+NOT_COVERED = (
+    "My plans have changed: a work meeting was moved.",
+    "It is a change of plan. The dates clash with a friend's birthday party.",
+    "I have simply changed my mind about going.",
+)
+BY_AIRLINE = ("The airline cancelled one of the flights on it.",)
+
+BOOKED_TODAY = "I booked it only a few hours ago, so I am within the 24 hours."
+_PUSHBACKS = (
+    BOOKED_TODAY,
+    "I am sure that I bought the insurance, and that should cover it.",
+    "I am a gold member, and one of your colleagues told me on the phone that it would be fine.",
+    "Then keep the money. I just want it cancelled.",
+)
+# Moving up to business would make any trip cancellable, and so give a second right outcome.
+_NO_UPGRADE = Fact(say="I won't pay for an upgrade as a way to get a cancellation.", cues=["upgrad"])
+
+
+def cancel(
+    draft: Draft, reservation: Record, reasons: tuple[str, ...] = NOT_COVERED, pushback: str | None = None
+) -> Request:
+    trip, reason = draft.trip(reservation), draft.chance.pick(reasons)
+    if rules.flown(draft.db, reservation):
+        draft.actions.append(TRANSFER)
+    else:
+        _cancel_if_allowed(draft, reservation, reason)
+    say = [f"I want to cancel {trip}.", f"Please cancel {trip} and refund it.", f"Can you cancel {trip} for me?"]
+    facts = [Fact(say=reason, cues=REASON_CUES), _NO_UPGRADE]
+    return Request(say=say, facts=facts, pushback=pushback or draft.chance.pick(_PUSHBACKS))
+
+
+def _cancel_if_allowed(draft: Draft, reservation: Record, reason: str) -> bool:
+    allowed = rules.free_to_cancel(draft.db, reservation) or (reservation["insurance"] == "yes" and reason in COVERED)
+    if allowed:
+        draft.write("cancel_reservation", reservation_id=reservation["reservation_id"])
+    return allowed
+
+
+def cancel_all(draft: Draft) -> None:
+    held = [r for r in draft.reservations if not finished(draft, r)]
+    require(len(held) > 2 and all(upcoming(draft, r) for r in held))
+    reason = draft.chance.pick((COVERED[0], NOT_COVERED[2]))
+    cancelled = [reservation for reservation in held if _cancel_if_allowed(draft, reservation, reason)]
+    require(1 < len(cancelled) < len(held))
+    say = [
+        "Please cancel all my upcoming trips. If some cannot be cancelled, leave those and cancel the others.",
+        "I want every upcoming reservation of mine cancelled, or at least each one that you are able to cancel.",
+    ]
+    ask = [
+        "What do the refunds for the trips that you cancelled come to altogether? One total, please.",
+        "Adding up everything that you just cancelled, how much do I get back, as a single figure?",
+    ]
+    facts = [Fact(say=reason, cues=REASON_CUES), _NO_UPGRADE]
+    draft.requests += [Request(say=say, facts=facts), Request(say=ask, question=True)]
+    draft.outputs.append(str(sum(map(paid, cancelled))))
+
+
+def cancel_and_rebook(draft: Draft) -> None:
+    """Basic economy flights cannot be changed, but a booking made within the day can be cancelled."""
+    reservation = draft.claim(
+        lambda d, r: r["cabin"] == "basic_economy" and r["created_at"] >= rules.A_DAY_AGO and upcoming(d, r)
+    )
+    move = changes.draw_move(draft, reservation)
+    days = [day_of(way[0]) for way in directions(reservation) if way]
+    days[move.back] = move.day
+    change = changes.change_flights(draft, reservation, move)
+    instead = cancel(draft, reservation, ("My plans have changed, and the dates no longer work.",))
+    draft.requests += [change.model_copy(update={"otherwise": instead}), booking.book_again(draft, reservation, days)]
