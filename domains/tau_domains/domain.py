@@ -57,10 +57,14 @@ class Domain:
         return {name: _shown(tool.schema, self.edition.shown_schemas) for name, tool in self.offered.items()}
 
     @cached_property
+    def data_digest(self) -> str:
+        return digest([self.name, self.edition.name, self.tables])
+
+    @cached_property
     def digest(self) -> str:
-        """Identifies the data, the policy and the tools' schemas."""
-        text = json.dumps([self.name, self.edition.name, self.policy, self.schemas, self.tables])
-        return hashlib.sha256(text.encode()).hexdigest()
+        """Identifies all that an agent is tested on: the data, the policy and the tools as it sees them."""
+        descriptions = [tool.description for tool in self.offered.values()]
+        return digest([self.data_digest, self.policy, self.schemas, descriptions])
 
     def writes(self, name: str) -> bool:
         return name in self.offered and self.offered[name].writes
@@ -96,6 +100,10 @@ class Domain:
             return Result(f"Error: {name} failed with {type(error).__name__}: {error}", "crashed")
         finally:
             db.rollback()
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
 
 
 def _shown(schema: Schema, keywords: Mapping[str, Mapping[str, Any]]) -> Schema:

@@ -1,0 +1,1 @@
+"""Where episodes run: private sessions on a domain's database, served over MCP. It never holds a task or a goal."""

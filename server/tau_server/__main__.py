@@ -1,0 +1,3 @@
+from tau_server.cli import main
+
+main()

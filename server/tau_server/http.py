@@ -1,0 +1,169 @@
+"""Streamable HTTP: the MCP addresses, and who may reach what."""
+
+import hashlib
+import ipaddress
+import secrets
+import socket
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+from urllib.parse import urlsplit
+
+import anyio
+import uvicorn
+from mcp.server import Server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.applications import Starlette
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse, Response
+from starlette.types import Receive, Scope, Send
+
+from tau_domains.errors import InputError
+from tau_server.limits import MAX_BODY
+from tau_server.protocol import Context, session_server, shared_server
+from tau_server.routes import control_app
+from tau_server.session import Session
+from tau_server.sessions import Sessions
+
+
+@dataclass(frozen=True)
+class Access:
+    host: str = "127.0.0.1"
+    port: int = 0
+    token: str | None = None
+    """Opens the control routes. Without one there are none."""
+    shared: bool = True
+    """Whether `/mcp` is served."""
+    allowed_hosts: Sequence[str] = ()
+
+
+def mcp_token(token: str) -> str:
+    """Opens `/mcp` off loopback and nothing else, so it can be given to an agent."""
+    return hashlib.sha256(f"mcp {token}".encode()).hexdigest()[:32]
+
+
+def is_loopback(host: str) -> bool:
+    return host == "localhost" or ((address := _address(host)) is not None and address.is_loopback)
+
+
+@asynccontextmanager
+async def serve(sessions: Sessions, access: Access, about: dict[str, Any] | None = None) -> AsyncIterator[str]:
+    """Serve in the background, and yield the base URL."""
+    app = _App(sessions, access, control_app(sessions, about or {}))
+    with _listen(access) as listener:
+        async with AsyncExitStack() as stack:
+            for manager in (*app.per_session.values(), *app.shared.values()):
+                await stack.enter_async_context(manager.run())
+            config = uvicorn.Config(
+                app, lifespan="off", log_config=None, log_level="critical", access_log=False, timeout_keep_alive=75
+            )
+            config.timeout_graceful_shutdown = 0
+            server = _Uvicorn(config)
+            group = await stack.enter_async_context(anyio.create_task_group())
+            group.start_soon(server.run_shielded, listener)
+            host = f"[{access.host}]" if ":" in access.host else access.host
+            try:
+                yield f"http://{host}:{listener.getsockname()[1]}"
+            finally:
+                server.should_exit = True
+
+
+class _Uvicorn(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # Ctrl-C belongs to the program that we run in
+
+    async def run_shielded(self, listener: socket.socket) -> None:
+        with anyio.CancelScope(shield=True):  # it ends by should_exit, which closes its connections
+            await self.serve([listener])
+
+
+def _listen(access: Access) -> socket.socket:
+    family = socket.AF_INET6 if ":" in access.host else socket.AF_INET
+    try:
+        listener = socket.create_server((access.host, access.port), family=family, backlog=4096)
+    except (OSError, OverflowError) as error:
+        cause = str(getattr(error, "strerror", None) or error).partition(" (")[0]
+        raise InputError(f"Cannot listen on {access.host}:{access.port}: {cause}. Choose another --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it; it saves 40 ms a call
+    return listener
+
+
+class _App:
+    def __init__(self, sessions: Sessions, access: Access, control: Starlette) -> None:
+        self._sessions, self._access, self._control = sessions, access, control
+        self._local = is_loopback(access.host)
+        self._names = {name.lower() for name in access.allowed_hosts}
+        if not self._local:
+            self._names |= {access.host.lower(), socket.gethostname().lower()}
+        # A server has one text of instructions, so there is one with the policy and one without.
+        offers = (True, False)
+        self.per_session = {p: _manager(session_server(sessions.domain, _session_of, policy=p)) for p in offers}
+        self.shared = {p: _manager(shared_server(sessions, policy=p)) for p in offers}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._route(scope, Headers(scope=scope))(scope, receive, send)
+
+    def _route(self, scope: Scope, headers: Headers) -> Any:
+        host = _hostname(f"//{headers.get('host', '')}")
+        # A page that rebinds its own DNS name to this machine sends that name. A bare address cannot be rebound.
+        if not (self._trusts(host) or (not self._local and _address(host))):
+            return _refusal(421, "This Host is not served here. Name it with --allow-host.")
+        if "origin" in headers and not self._trusts(_hostname(headers["origin"])):
+            return _refusal(403, "Requests from this Origin are not allowed.")
+        token = self._access.token
+        match scope["path"].strip("/").split("/"):
+            case ["s", session_id, "mcp"]:
+                if not (session := self._sessions.for_agent(session_id)):
+                    return _refusal(404, "No session has this address. It has ended, or it never existed.")
+                scope["tau.session"] = session
+                return self.per_session[session.terms.policy].handle_request
+            case ["mcp"] if self._access.shared:
+                if not (self._local or (token and _bears(headers, token, mcp_token(token)))):
+                    return _refusal(401, "Off loopback, /mcp needs the header Authorization: Bearer <token>.")
+                return self.shared[self._sessions.policy_offered].handle_request
+            case ["sessions" | "about", *_] if token:
+                if not _bears(headers, token):
+                    return _refusal(401, "Control routes need the header Authorization: Bearer $TAU_SERVER_TOKEN.")
+                return self._control
+        return _refusal(404, "No such route.")
+
+    def _trusts(self, host: str) -> bool:
+        return is_loopback(host) or host in self._names
+
+
+def _manager(server: Server[Any]) -> StreamableHTTPSessionManager:
+    return StreamableHTTPSessionManager(server, stateless=True, max_request_body_size=MAX_BODY)
+
+
+def _session_of(ctx: Context) -> Session:
+    assert ctx.request
+    session: Session = ctx.request.scope["tau.session"]
+    return session
+
+
+@lru_cache(maxsize=64)
+def _hostname(url: str) -> str:
+    try:
+        return urlsplit(url).hostname or ""
+    except ValueError:
+        return ""
+
+
+@lru_cache(maxsize=64)
+def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(host)
+    except ValueError:
+        return None
+
+
+def _bears(headers: Headers, *tokens: str) -> bool:
+    scheme, _, given = headers.get("authorization", "").partition(" ")
+    return scheme.lower() == "bearer" and any(secrets.compare_digest(given.encode(), t.encode()) for t in tokens)
+
+
+def _refusal(status: int, message: str) -> Response:
+    return JSONResponse({"error": message}, status)

@@ -1,0 +1,56 @@
+"""A session's log is the one record. State, verdict, transcript and exports are all functions of it."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+from pydantic import BaseModel, TypeAdapter
+
+from tau_domains.domain import Status
+from tau_domains.task import Action
+
+Ending = Literal[
+    "customer_left",
+    "handoff",
+    "agent_left",
+    "step_limit",
+    "error_limit",
+    "time_limit",
+    "agent_error",  # an empty or malformed reply, a crash, or its own context overflow
+    "aborted",  # by something that the agent did not cause
+]
+NORMAL_ENDINGS: tuple[Ending, ...] = ("customer_left", "handoff", "agent_left")
+
+
+class Event(BaseModel):
+    """Stored without the fields that have their default, so a default can never change."""
+
+    kind: Literal["client", "greeting", "customer", "agent", "turn", "call", "end"]
+    """`turn` opens a batch of calls that a model made at once. `client` says who connected."""
+    time: float = 0.0
+    """Seconds since the session opened."""
+    text: str = ""
+    """A message, the text beside a turn's calls, a call's result, or the detail of an ending."""
+    last: bool = False
+    """The speaker leaves with this message."""
+    calls: int = 0
+    name: str = ""
+    arguments: dict[str, Any] | None = None
+    status: Status = "ok"
+    client: dict[str, str] | None = None
+    ending: Ending | None = None
+
+    @property
+    def action(self) -> Action:
+        return Action(name=self.name, arguments=self.arguments or {})
+
+
+LOG = TypeAdapter(list[Event])
+
+
+def to_json(log: Sequence[Event]) -> list[dict[str, Any]]:
+    return [event.model_dump(exclude_defaults=True) for event in log]
+
+
+def calls_run(log: Iterable[Event]) -> list[Action]:
+    """The calls that reached a tool. Running them again on the same records gives the same state."""
+    return [event.action for event in log if event.kind == "call" and event.status in ("ok", "refused")]
