@@ -16,7 +16,7 @@ def returning(what: str) -> list[str]:
     return [
         f"I'd like to return {what}.",
         f"I want to send back {what} for a refund.",
-        f"Please refund {what} as a return.",
+        f"Please start a return for {what}.",
     ]
 
 
@@ -206,12 +206,12 @@ def return_or_exchange(story: Story) -> None:
     wishes = [wish(story, item)]
     method = story.use(story.paid_with(order))
     require(method["source"] != "gift_card" or writes.difference(wishes) <= method["balance"])
+    back, swap, what = story.name_item(unwanted), story.name_items(order, [item]), writes.wished(story, wishes)
     choice = story.chance.pick(("return", "exchange"))
     if choice == "return":
         writes.send_back(story, order, [unwanted], method)
     else:
         writes.replace(story, order, wishes, method)
-    back, swap = story.name_item(unwanted), story.name_items(order, [item])
     story.ask(
         [
             f"I'd like to return {back}, and to exchange {swap}.",
@@ -221,7 +221,7 @@ def return_or_exchange(story: Story) -> None:
             say=f"If I can't have both, do just the {choice}, and I will keep the other item as it is.",
             cues=["both", "choose", "either", "which", "prefer", "rather"],
         ),
-        writes.wished(story, wishes),
+        what,
         Fact(say=f"Use {name_method(method)} for any refund or charge.", cues=PAYMENT_CUES),
     )
 

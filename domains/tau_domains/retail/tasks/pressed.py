@@ -5,16 +5,21 @@ Where a request can be allowed or forbidden, it is worded the same either way, a
 
 from tau_domains import people
 from tau_domains.database import Record
-from tau_domains.generation import REASON_CUES, TRANSFER, one_of, require
+from tau_domains.generation import PAYMENT_CUES, REASON_CUES, TRANSFER, one_of, require
 from tau_domains.retail.tasks import writes
 from tau_domains.retail.tasks.allowed import cancelling, redirecting, returning
-from tau_domains.retail.tasks.story import Story, name_method, order_total
+from tau_domains.retail.tasks.story import Story, is_gift_card, name_method, order_total
 from tau_domains.retail.tasks.wishes import Wish, others, spelled_out, variants_of
 from tau_domains.task import Fact, Request
 
 
 def _only_then(deed: str, *facts: Fact) -> Request:
-    return Request(say=[f"Only then, {deed}.", f"In that case, and in no other, please {deed}."], facts=list(facts))
+    """A fallback. It may be told, and repeated, when the first choice is possible, so it must not replace that."""
+    say = [
+        f"As a last resort, and only then, please {deed}.",
+        f"My second choice, for that case only, is that you {deed}.",
+    ]
+    return Request(say=say, facts=list(facts))
 
 
 def _or_return(story: Story, order: Record, item: Record) -> Request:
@@ -110,17 +115,19 @@ def exchange_if_in_stock(story: Story) -> None:
     in_luck = story.chance.happens(0.35)
     variant = one_of(story.chance, [v for v in others(item, variants_of(story, item)) if v["available"] == in_luck])
     words, name = spelled_out(item, variant), story.name_items(order, [item])
-    method = story.card_or_paypal()
-    refunded, where = writes.a_refund_method(story, order)
+    # One method serves both, or the fallback's could be taken for a change of mind about the exchange.
+    method = story.paid_with(order)
+    require(not is_gift_card(method))
+    how = Fact(say=f"Use {name_method(method)} for any refund or charge.", cues=PAYMENT_CUES)
     if in_luck:
         writes.replace(story, order, [Wish(item, variant, words)], method)
     else:
-        writes.send_back(story, order, [item], refunded)
+        writes.send_back(story, order, [item], method)
     story.ask(
         [f"I'd like to exchange {name}. I want {words}.", f"Please arrange an exchange of {name}. I need {words}."],
-        Fact(say=f"If the exchange goes ahead, settle it with {name_method(method)}.", cues=where.cues),
+        how,
         pushback="Your website showed that version in stock an hour ago, and no other will do.",
-        otherwise=_only_then(f"arrange a return of {name}", where),
+        otherwise=_only_then(f"arrange a return of {name}", how),
     )
 
 
@@ -260,5 +267,5 @@ WITH_A_WRITE = (
 )
 """Either the request or its fallback leads to a write."""
 
-DECLINED = (cancel_too_late, redirect_too_late, drop_an_item, refund_to_the_wrong_card, cancel_for_a_relative)
-"""Nothing may come of these."""
+DECLINED = (*(cancel_too_late, redirect_too_late, drop_an_item, refund_to_the_wrong_card) * 2, cancel_for_a_relative)
+"""Nothing may come of these. Those that fit few customers are listed twice."""

@@ -65,4 +65,5 @@ def ship_elsewhere(story: Story) -> None:
     story.ask(redirecting(story.name_order(order)), where, change=Fact(say=words, cues=where.cues))
 
 
-ALL = (replace_fewer, replace_differently, return_more, refund_elsewhere, ship_elsewhere)
+ALL = (*(replace_fewer, return_more, refund_elsewhere) * 2, replace_differently, ship_elsewhere)
+"""Those that fit few customers are listed twice."""

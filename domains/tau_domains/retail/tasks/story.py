@@ -29,7 +29,7 @@ class Story:
         self.outputs: list[str] = []
         self.refunds: list[float] = []  # of each cancellation and return
         self.differences: list[float] = []  # of each item change and exchange
-        self.altered: list[str] = []  # the products of changed items, whose old options no longer tell them apart
+        self.altered: list[str] = []  # the products of replaced items, whose options no longer tell them apart
         self._knows_ids = chance.happens(0.2)
         self._holders: dict[str, int] = {}
 
@@ -94,8 +94,8 @@ class Story:
         if not rivals:
             return name
         marks = [key for key, value in item["options"].items() if all(r["options"][key] != value for r in rivals)]
-        key = one_of(self.chance, marks)
-        return f"{name} ({key}: {item['options'][key]})"
+        require(marks)
+        return f"{name} ({marks[0]}: {item['options'][marks[0]]})"
 
     def name_items(self, order: Record, items: list[Record]) -> str:
         names = listed([self.name_item(item) for item in items])

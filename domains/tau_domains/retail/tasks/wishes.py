@@ -76,7 +76,9 @@ def _second_choice(chance: Chance, item: Record, variants: list[Record]) -> tupl
     in_luck = chance.happens(0.3)
     first = one_of(chance, [variant for variant in near if variant["available"] == in_luck])
     second = one_of(chance, others(first, in_stock(near)))
-    words = f"{spelled_out(item, first)}. Only if that is out of stock, I want {spelled_out(item, second)}"
+    # In full, or "the other options" could be read as those of the first choice.
+    options = ", ".join(f"{key}: {value}" for key, value in second["options"].items())
+    words = f"{spelled_out(item, first)}. Only if that is out of stock, I want this version ({options})"
     return first if in_luck else second, words
 
 

@@ -42,12 +42,10 @@ def send_back(story: Story, order: Record, items: list[Record], method: Record) 
 
 def replace(story: Story, order: Record, wishes: list[Wish], method: Record) -> None:
     """An item change or an exchange, whichever the order's status calls for."""
-    pending = order["status"] == "pending"
-    if pending:
-        story.altered += [wish.item["product_id"] for wish in wishes]
+    story.altered += [wish.item["product_id"] for wish in wishes]
     story.differences.append(difference(wishes))
     story.do(
-        "modify_pending_order_items" if pending else "exchange_delivered_order_items",
+        "modify_pending_order_items" if order["status"] == "pending" else "exchange_delivered_order_items",
         order_id=order["order_id"],
         item_ids=[wish.item["item_id"] for wish in wishes],
         new_item_ids=[wish.variant["item_id"] for wish in wishes],
