@@ -3,6 +3,7 @@
 from tau_domains import people
 from tau_domains.airline import timetable
 from tau_domains.airline.rules import free_bags
+from tau_domains.airline.search import AIRPORTS
 from tau_domains.airline.timetable import DAY, LAST_DAY, MIN_LAYOVER, NOW, TODAY, Service, date, miles
 from tau_domains.airline.tools import BAG_FEE, CERTIFICATE_IDS, INSURANCE_FEE
 from tau_domains.chance import Chance
@@ -84,8 +85,9 @@ class _Planner:
         self._chance, self._services, self._flights = chance, services, flights
         self._onward: dict[str, list[Service]] = {}
         self._ways: dict[tuple[str, str], list[list[Service]]] = {}
+        leaving = {airport: [service for service in services if service.origin == airport] for airport in AIRPORTS}
         for first in services:
-            onward = self._onward[first.number] = [second for second in services if _connects(first, second)]
+            onward = self._onward[first.number] = [s for s in leaving[first.destination] if _connects(first, s)]
             for way in ([first], *([first, second] for second in onward)):
                 self._ways.setdefault((first.origin, way[-1].destination), []).append(way)
         recent = [(service, day) for service in services for day in range(TODAY - 2, TODAY + 1)]
@@ -117,7 +119,7 @@ class _Planner:
 
 
 def _connects(first: Service, second: Service) -> bool:
-    if first.destination != second.origin or not MIN_LAYOVER <= second.departs - first.arrives <= 6 * 60:
+    if not MIN_LAYOVER <= second.departs - first.arrives <= 6 * 60:
         return False
     flown = miles(first.origin, first.destination) + miles(second.origin, second.destination)
     return flown < 2 * miles(first.origin, second.destination)

@@ -41,7 +41,7 @@ def _open_with_question(draft: Draft, untouched: Database) -> None:
         "What do the balances of my gift cards add up to? One total, please, leaving out any certificates.",
         "How much do I have on all my gift cards together, as a single figure? Don't count certificates.",
     ]
-    if len(amounts) < 2 or draft.chance.happens(0.4):
+    if len(amounts) < 2 or draft.chance.happens(0.2):
         amounts = [paid(untouched["reservations"][key]) for key in user["reservations"]]
         say = [
             "What have I paid in all for the reservations in my profile, past ones too? One total, extras included.",

@@ -38,7 +38,7 @@ def cancel(
     else:
         _cancel_if_allowed(draft, reservation, reason)
     say = [f"I want to cancel {trip}.", f"Please cancel {trip} and refund it.", f"Can you cancel {trip} for me?"]
-    facts = [Fact(say=reason, cues=REASON_CUES), _NO_UPGRADE]
+    facts = [Fact(say=reason, cues=REASON_CUES), *([] if reservation["cabin"] == "business" else [_NO_UPGRADE])]
     return Request(say=say, facts=facts, pushback=pushback or draft.chance.pick(_PUSHBACKS))
 
 

@@ -58,8 +58,11 @@ def draw_move(draft: Draft, reservation: Record, *, back: bool | None = None) ->
 def change_flights(draft: Draft, reservation: Record, move: Move | None = None, lead: str = "") -> Request:
     """In basic economy this is asked in the same words, and nothing is written."""
     move = move or draw_move(draft, reservation)
-    what = _direction(draft, reservation, move.back)
-    say = [f"{lead}I need to move {what} to May {move.day}.", f"{lead}Can you change {what} to May {move.day}?"]
+    trip, what = draft.trip(reservation), _direction(reservation, move.back)
+    say = [
+        f"{lead}On {trip}, I need to move {what} to May {move.day}.",
+        f"{lead}This is about {trip}. Can you change {what} to May {move.day}?",
+    ]
     return _reroute(draft, reservation, move, wishes.draw(draft.chance), say)
 
 
@@ -70,21 +73,18 @@ def change_return(draft: Draft, reservation: Record) -> Request:
 def change_to_nonstop(draft: Draft, reservation: Record) -> Request:
     ways = directions(reservation)
     back = one_of(draft.chance, [back for back in (False, True) if len(ways[back]) > 1])
-    what = _direction(draft, reservation, back)
+    trip, what = draft.trip(reservation), _direction(reservation, back)
     say = [
-        f"I'd like to change {what} to a non-stop flight on the same day.",
-        f"There is a connection on {what}. Can you put me on a non-stop that day instead?",
+        f"On {trip}, I'd like to change {what} to a non-stop flight on the same day.",
+        f"This is about {trip}. Can you switch {what} to a non-stop? The day stays the same.",
     ]
     return _reroute(draft, reservation, Move(back, day_of(ways[back][0])), wishes.NONSTOP, say)
 
 
-def _direction(draft: Draft, reservation: Record, back: bool) -> str:
-    trip = draft.trip(reservation)
-    return (
-        trip
-        if reservation["flight_type"] == "one_way"
-        else f"just the {'return' if back else 'outbound'} part of {trip}"
-    )
+def _direction(reservation: Record, back: bool) -> str:
+    if reservation["flight_type"] == "one_way":
+        return "the journey"
+    return f"only the {'return' if back else 'outbound'} journey"
 
 
 def _reroute(draft: Draft, reservation: Record, move: Move, wish: wishes.Wish, say: list[str]) -> Request:
@@ -139,7 +139,7 @@ def upgrade_on_budget(draft: Draft, reservation: Record) -> Request:
     else:
         _add_bags(draft, reservation, extra, card.id)
     terms = (
-        f"only if the upgrade comes to {money(budget)} or less altogether. If it is more, leave the cabin alone and "
+        f"only if the extra that I pay is {money(budget)} or less in all. If it is more, leave the cabin alone and "
         f"add {bags(extra, 'more ')} to that reservation instead."
     )
     say = [f"Please upgrade {trip} to business, but {terms}", f"I'd like business class on {trip}, though {terms}"]
@@ -166,7 +166,7 @@ def upgrade_with_bags(draft: Draft, reservation: Record) -> Request:
 
 def downgrade_all(draft: Draft) -> None:
     held = [r for r in draft.reservations if r["cabin"] == "business" and not finished(draft, r)]
-    require(len(held) > 1 and all(upcoming(draft, r) for r in held))
+    require(1 < len(held) <= 5 and all(upcoming(draft, r) for r in held))
     saved = -sum(cabin_cost(draft, reservation, "economy") for reservation in held)
     card = paying.credit_card(draft)
     to_source = all(len(r["payment_history"]) == 1 for r in held) and draft.chance.happens(0.6)

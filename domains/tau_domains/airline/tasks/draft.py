@@ -6,6 +6,7 @@ from typing import Any
 from tau_domains import Action, Domain
 from tau_domains.airline import data, rules
 from tau_domains.airline.search import AIRPORTS
+from tau_domains.airline.timetable import TODAY
 from tau_domains.chance import Chance
 from tau_domains.database import Record
 from tau_domains.generation import IDENTITY_CUES, Scenario, one_of, require
@@ -71,7 +72,9 @@ class Draft:
         if not any({origin, destination} <= _airports(flights) for flights in others):
             names += [f"my trip from {place(origin)} to {place(destination)}"] * 2
         if not any(segment["date"] == first["date"] for flights in others for segment in flights):
-            names.append(f"my trip with the departure date of May {day_of(first)}")
+            names.append(
+                f"my trip that {'starts' if day_of(first) > TODAY else 'was due to start'} on May {day_of(first)}"
+            )
         return self.chance.pick(names)
 
     def scenario(self) -> Scenario:
