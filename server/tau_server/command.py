@@ -21,13 +21,13 @@ def notice(text: str) -> None:
 
 def run_app(app: App, arguments: Sequence[str] | None) -> NoReturn:
     """Run a command that returns its exit status."""
+    app.suppress_keyboard_interrupt = False
     try:
         status = app(
             arguments,
             exit_on_error=False,
             print_error=False,
             result_action="return_value",
-            suppress_keyboard_interrupt=False,
         )
     except CycloptsError as error:
         notice(f"{' '.join(str(error).split())} See `{app.name[0]} --help`.")

@@ -14,6 +14,7 @@ from tau_server.protocol import session_server
 from tau_server.session import Session, Terms
 from tau_server.sessions import Sessions
 
+TOKEN_VARIABLE = "TAU_SERVER_TOKEN"
 _PROTOCOL = "2026-07-28"
 
 

@@ -1,7 +1,7 @@
 """A session's log is the one record. State, verdict, transcript and exports are all functions of it."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, TypeAdapter
 
@@ -18,6 +18,7 @@ Ending = Literal[
     "agent_error",  # an empty or malformed reply, a crash, or its own context overflow
     "aborted",  # by something that the agent did not cause
 ]
+ENDINGS = get_args(Ending)
 NORMAL_ENDINGS: tuple[Ending, ...] = ("customer_left", "handoff", "agent_left")
 
 

@@ -12,12 +12,11 @@ from mcp.server import stdio
 from tau_domains.loading import Source
 from tau_server.bridge import bridge_server
 from tau_server.command import notice
+from tau_server.control import TOKEN_VARIABLE
 from tau_server.http import Access, is_loopback, mcp_token, serve
 from tau_server.journal import open_journal
 from tau_server.protocol import stdio_server
 from tau_server.sessions import Sessions
-
-TOKEN_VARIABLE = "TAU_SERVER_TOKEN"
 
 
 async def over_stdio(source: Source, bridge: str | None) -> None:

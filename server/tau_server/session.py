@@ -25,11 +25,11 @@ class Terms(BaseModel):
     """Whether the policy is offered."""
     messaging: bool = False
     """Whether the conversation runs through `message_customer`."""
-    max_steps: int | None = Field(None, ge=1)
+    max_steps: int | None = Field(default=None, ge=1)
     """A step is a turn of the agent: a message, a call, or a batch of calls."""
     all_steps_count: bool = False
     """Customer messages and batches of results are steps too, and a limit overrides a stop on the same step."""
-    max_errors: int | None = Field(None, ge=1)
+    max_errors: int | None = Field(default=None, ge=1)
     ending_tools: tuple[str, ...] = ()
     failed_calls_end: bool = False
     """An ending tool ends the episode even when its call fails."""

@@ -1,6 +1,6 @@
 """The SQLite files that we keep: run files and server journals."""
 
-import os
+import secrets
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -23,9 +23,9 @@ class Format:
     version: int
     schema: str
 
-    def create(self, path: Path, about: dict[str, str]) -> None:
-        """Make the file whole or not at all, so that whenever we are killed it opens."""
-        draft = path.with_name(f".{path.name}.{os.getpid()}")
+    def create(self, path: Path, about: dict[str, str]) -> bool:
+        """Make the file whole or not at all, so that whenever we are killed it opens. False if the name is taken."""
+        draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with closing(sqlite3.connect(draft)) as db, db:
@@ -34,12 +34,17 @@ class Format:
                     f"BEGIN; CREATE TABLE about (key TEXT PRIMARY KEY, value); {self.schema}; COMMIT"
                 )
                 db.executemany("INSERT INTO about VALUES (?, ?)", about.items())
-            draft.replace(path)
+            with suppress(OSError):  # a link never replaces a file, but not every file system has links
+                path.hardlink_to(draft)
+            if not path.exists():
+                draft.rename(path)
+            return not draft.exists() or draft.samefile(path)
         except (OSError, sqlite3.Error) as error:
-            with suppress(OSError):
-                draft.unlink()
             cause = error.strerror if isinstance(error, OSError) else error
             raise InputError(f"Cannot create {path}: {cause}. Choose another place.") from None
+        finally:
+            with suppress(OSError):
+                draft.unlink()
 
     def connect(self, path: Path) -> sqlite3.Connection:
         if not path.is_file():

@@ -1,0 +1,78 @@
+"""Who is tested. Every agent is an MCP client, ours included: there is no second way to reach a tool."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from mcp import Client, types
+
+from tau_harness.records import Episode
+from tau_harness.suites import Rules
+from tau_harness.trouble import Ended
+from tau_server.bridge import text_of
+from tau_server.control import Handle
+
+Reply = Callable[[str], Awaitable[str]]
+"""Given the customer's words, return yours. If the session ends meanwhile, what is returned is ignored."""
+
+_OURSELVES = types.Implementation(name="tau-harness", version="")
+
+
+@dataclass(frozen=True)
+class Seat:
+    """What an agent has in one episode. The task is not part of it."""
+
+    session: Handle
+    policy: str | None
+    rules: Rules
+    seconds: float
+    """How long the agent's turns may take in all."""
+    episode: Episode
+    """The record being made, for the agent's `usage` and `output`."""
+
+    @asynccontextmanager
+    async def tools(self) -> AsyncIterator["Tools"]:
+        async with self.session.client(_OURSELVES) as client:
+            yield Tools(client, self.session)
+
+
+class Tools:
+    """The session's tools, for the agents that run in our own process."""
+
+    def __init__(self, client: Client, session: Handle) -> None:
+        self._client, self._session = client, session
+
+    async def listed(self) -> list[types.Tool]:
+        return (await self._client.list_tools()).tools
+
+    async def call(self, name: str, arguments: dict[str, Any]) -> str:
+        """The result's text. It raises `Ended` if the call ended the episode."""
+        result = await self._client.call_tool(name, arguments)
+        await self._session.refresh()
+        if self._session.ending:
+            raise Ended
+        return text_of(result)
+
+
+@dataclass(frozen=True)
+class AgentKind:
+    """How to start an agent for an episode, and what it needs from the harness."""
+
+    start: Callable[[Seat], AbstractAsyncContextManager[Reply]]
+    external: bool = False
+    """It is not ours. It reaches `seat.session.url` over HTTP, and an episode is unscored if it never does."""
+    messaging: bool = False
+    """It has no chat channel, and speaks through `message_customer`."""
+    shared: bool = False
+    """It comes to `/mcp` at a fixed port and calls `start_session`."""
+    briefed: bool = False
+    """Its prompt holds the policy, so the server need not offer a second copy at the operator's expense."""
+    keeps_time: bool = False
+    """It applies `seat.seconds` itself."""
+    concurrency: int = 8
+    seconds: float = 1800
+    prompts: dict[str, str] = field(default_factory=dict)
+    """What we tell it apart from the policy, for the run's record."""
+    announce: Callable[[str], None] | None = None
+    """Called with the server's base URL before the first episode."""

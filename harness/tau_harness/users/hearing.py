@@ -37,7 +37,7 @@ _WHAT_FOR = _any(
     r"(?:how|what) (?:can|may) i (?:help|assist|do)", r"what (?:would you like|do you need) (?:help|to do)"
 )
 _CONFIRM = _any(
-    r"(?:shall|should|may|can) (?:i|we) (?!have|get|ask|know|help|assist)",
+    r"(?:shall|should|may|can) (?:i|we)\b(?! (?:have|get|ask|know|help|assist))",
     r"(?:would you like|do you want|do you wish|you'd like|you would like|you want) (?:me |us )?to\b",
     r"want me to",
     r"(?<!^to )(?<!before we )(?<!before i )(?<!order to )(?:proceed|go ahead)\b",
@@ -59,6 +59,13 @@ _REFUSAL = _any(
     r"(?:must|have to) (?:decline|refuse|deny)",
     r"no longer (?:be|possible)",
 )
+# The warnings that come with an action that the agent is willing to take.
+_CAVEAT = _any(
+    r"only\b.{0,60}\bonce\b",
+    r"undone|reversed|after(?:wards?| that| this| which)|once (?:this|that|it|i|the)\b",
+    r"(?:chang|modif|cancel).{0,40} (?:again|further|later)|further (?:change|modif)",
+)
+_SORRY = _any(r"unfortunately|sorry|afraid|already")
 _DID = (
     r"(?:cancel+ed|updated|changed|modified|exchanged|returned|submitted|processed|booked|added|issued|sent"
     r"|requested|initiated|completed?|placed|refunded|switched|upgraded|downgraded|started|confirmed|done|made|set up)"
@@ -113,7 +120,9 @@ def hear(message: str) -> Heard:
         wants_yes=any(_CONFIRM.search(s) and not re.match(r"\W*(?:which|what|how|where|why)\b", s) for s in asking),
         wants_request=any(_WHAT_FOR.search(s) for s in asking),
         offers_human=any(HUMAN.search(s) for s in asking),
-        refuses=bool(_REFUSAL.search(text)),
+        refuses=any(
+            _REFUSAL.search(s) and (_SORRY.search(s) or not _CAVEAT.search(s)) for s in _SENTENCE.findall(text)
+        ),
         reports_done=bool(_DONE.search(text)),
         still_working=not asking and bool(_WORKING.search(text)) and not _OPEN_ENDED.search(text),
     )

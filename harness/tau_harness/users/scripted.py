@@ -80,14 +80,17 @@ class ScriptedUser:
 
     def _answer(self, matter: _Matter, heard: Heard) -> str:
         request = matter.request
-        done = heard.reports_done and matter.agreed
+        contested = bool(request.pushback or request.otherwise)
+        # "It has been processed, so I cannot cancel it" must not skip what the customer wants instead.
+        done = heard.reports_done and matter.agreed and not (heard.refuses and contested)
         refused = heard.refuses and not done
         if asked := [fact for fact in self._identity + matter.untold if heard.asks_for(fact)]:
             if heard.wants_yes and not self._identity:
                 return self._agree(matter)
             return self._tell(matter, asked + self._known(matter, heard, self._script.background))
-        # "That one is sold out, so shall I take the other?" is a question to answer and no refusal of the request.
-        if refused and (request.pushback or request.otherwise or not heard.questions or heard.offers_human):
+        # "That one is sold out, so shall I take the other?" gets its yes first. It may be no refusal at all.
+        proposes = heard.wants_yes and not heard.offers_human and not (contested and "yes" in matter.said)
+        if refused and not proposes and (contested or not heard.questions or heard.offers_human):
             if "pushback" not in matter.said:
                 words = self._say("pushback")
                 return f"{request.pushback or words} {self._tell(matter, matter.untold)}".strip()
@@ -95,7 +98,8 @@ class ScriptedUser:
                 return self._raise(request.otherwise, "otherwise")
         if heard.offers_human and "human" not in matter.said:
             words = self._say("human")
-            return "Yes, please transfer me." if HUMAN.search(matter.opening.lower()) else words
+            words = "Yes, please transfer me." if HUMAN.search(matter.opening.lower()) else words
+            return f"{self._tell(matter, matter.untold)} {words}".strip()
         if heard.wants_yes and not request.question and matter.said.count("yes") < 4:
             return self._agree(matter)
         if heard.still_working and matter.said.count("wait") < 3:

@@ -1,0 +1,3 @@
+from tau_harness.cli import main
+
+main()

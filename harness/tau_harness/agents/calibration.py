@@ -1,0 +1,41 @@
+"""Two agents whose scores test the harness: `oracle` must pass everything, and `null` shows the floor."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+
+from tau_domains.shared_tools import HANDOFF
+from tau_domains.task import Action, Task
+from tau_harness.agents import AgentKind, Reply, Seat
+
+
+def oracle(tasks: Mapping[str, Task]) -> AgentKind:
+    """The one agent that is shown the task. It makes the reference calls and says what is required."""
+
+    @asynccontextmanager
+    async def start(seat: Seat) -> AsyncIterator[Reply]:
+        task = tasks[seat.episode.task]
+        handoff = [Action(name=HANDOFF, arguments={"summary": "As the task requires."})] * bool(task.handoff)
+        # A transfer can end the episode, so it waits until the outputs have been said.
+        transfers = [action for action in task.actions if action.name == HANDOFF] or handoff
+        turns = iter([[action for action in task.actions if action.name != HANDOFF], transfers])
+        async with seat.tools() as tools:
+
+            async def reply(_words: str) -> str:
+                for action in next(turns, []):
+                    await tools.call(action.name, action.arguments)
+                return " ".join(["That is done.", *(f"Note: {output} ." for output in task.outputs), "Anything else?"])
+
+            yield reply
+
+    return AgentKind(start)
+
+
+@asynccontextmanager
+async def _do_nothing(_seat: Seat) -> AsyncIterator[Reply]:
+    async def reply(_words: str) -> str:
+        return "Sorry, I cannot help with that."
+
+    yield reply
+
+
+NULL = AgentKind(_do_nothing)

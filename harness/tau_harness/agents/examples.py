@@ -1,0 +1,94 @@
+"""Worked conversations for the few-shot method. None may come from a task under test."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tau_domains.chance import Chance
+from tau_domains.errors import InputError
+from tau_domains.files import read_text
+from tau_domains.task import Action, Task
+from tau_harness.chat import chat_messages
+from tau_harness.preparing import Suite
+from tau_harness.runfile import is_run_file, read_run
+from tau_harness.settings import Settings
+
+COUNT = 3
+
+
+class _Example(NamedTuple):
+    text: str
+    instruction: str | None
+    calls: list[Action]
+
+
+def read_examples(settings: Settings, suite: Suite) -> str:
+    """The part of the system prompt that holds them. It is the same in every episode, so providers can cache it."""
+    if settings.agent_strategy != "few-shot":
+        return ""
+    if not (path := settings.examples):
+        raise InputError("few-shot needs --examples: an earlier run on other tasks, or a JSONL file of conversations.")
+    examples = Chance("examples", settings.seed).shuffled(
+        list(_from_run(path) if is_run_file(path) else _from_lines(path))
+    )
+    tested = [(task, _writes(task, suite)) for task in suite.tasks.values()]
+    usable = (e for e in examples if not any(_gives_away(e, task, writes) for task, writes in tested))
+    if not (chosen := [example.text for _, example in zip(range(COUNT), usable, strict=False)]):
+        raise InputError(
+            f"{path} has no passed conversation from a task that is not under test. "
+            "Take the examples from a run with --split train."
+        )
+    heading = "\n\n# Examples\n\nThese conversations with other customers were handled well."
+    return heading + "".join(f"\n\n## Example {number}\n\n{text}" for number, text in enumerate(chosen, 1))
+
+
+def _gives_away(example: _Example, task: Task, writes: list[Action]) -> bool:
+    """Suites reword and renumber their tasks, so one is also known by the writes that solve it."""
+    return example.instruction == task.instruction or any(
+        call.name == write.name and _loosely(call) == _loosely(write) for call in example.calls for write in writes
+    )
+
+
+def _loosely(action: Action) -> dict[str, Any]:
+    return {key: sorted(map(str, v)) if isinstance(v, list) else v for key, v in action.arguments.items()}
+
+
+def _writes(task: Task, suite: Suite) -> list[Action]:
+    return [a for actions in (task.actions, *task.alternatives) for a in actions if suite.domain.writes(a.name)]
+
+
+def _from_run(path: Path) -> Iterator[_Example]:
+    with read_run(path) as run:
+        seen = set()
+        for episode in run.episodes():
+            if episode.outcome == "passed" and episode.task not in seen:
+                seen.add(episode.task)
+                yield _example(chat_messages(episode.log), run.tasks[episode.task].instruction)
+
+
+def _from_lines(path: Path) -> Iterator[_Example]:
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        try:
+            if line.strip() and (record := json.loads(line)).get("outcome", "passed") == "passed":
+                yield _example(record["messages"], record.get("instruction"))
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            raise InputError(
+                f'{path}, line {number} is not a conversation. Write each as {{"messages": [...]}} on one line, in '
+                "OpenAI's chat format."
+            ) from None
+
+
+def _example(messages: list[dict[str, Any]], instruction: str | None) -> _Example:
+    speakers = {"user": "Customer", "assistant": "Agent", "tool": "Result"}
+    lines, calls = [], []
+    for message in messages:
+        if message["role"] in speakers and message.get("content"):
+            lines.append(f"{speakers[message['role']]}: {message['content']}")
+        for call in message.get("tool_calls") or []:
+            name, given = call["function"]["name"], call["function"]["arguments"]
+            calls.append(Action(name=name, arguments=json.loads(given) if isinstance(given, str) else given))
+            lines.append(f"Agent calls {name} with {json.dumps(calls[-1].arguments)}")
+    if not lines:
+        raise ValueError
+    return _Example("\n".join(lines), instruction, calls)

@@ -1,0 +1,157 @@
+"""A bare model as the agent, by each of the paper's methods."""
+
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from mcp import types
+
+from tau_harness.agents import AgentKind, Reply, Seat, Tools
+from tau_harness.models import Message, Model, ModelFault
+from tau_harness.speech import json_in, spoken
+from tau_harness.suites import GREETING, Rules
+from tau_harness.trouble import AgentError, Ended
+from tau_server.limits import MAX_TEXT, encodable, excess
+from tau_server.log import Event
+
+TRIES_FOR_A_REPLY = 3
+NO_POLICY = "You are a customer-service agent. Help the customer, using the tools."
+_FORMAT = 'Action: {"name": "<a tool, or respond>", "arguments": {<its arguments>}}'
+_IN_TEXT = """
+
+# Tools
+
+{tools}
+
+# How to answer
+
+Every reply of yours has exactly this form, with valid JSON after "Action:".
+
+{form}
+
+The result of a tool comes back as "Result: ...". To speak to the customer, who sees nothing else, use
+Action: {{"name": "respond", "arguments": {{"content": "<your message>"}}}}"""
+_FORMS = {"act": _FORMAT, "react": f"Thought: <one line on what to do next, and why>\n{_FORMAT}"}
+
+
+def model_agent(model: Model, strategy: str, rules: Rules, examples: str = "") -> AgentKind:
+    listed: list[types.Tool] = []  # the same in every session, so it is asked for once
+
+    @asynccontextmanager
+    async def start(seat: Seat) -> AsyncIterator[Reply]:
+        async with seat.tools() as tools:
+            if not listed:
+                listed[:] = await tools.listed()
+            prompt = system_prompt(rules, seat.policy) + examples
+            if strategy in _FORMS:
+                manual = "\n".join(json.dumps(spec["function"]) for spec in tool_specs(listed))
+                prompt += _IN_TEXT.format(tools=manual, form=_FORMS[strategy])
+                yield _InText(model, seat, tools, prompt).reply
+            else:
+                yield _ToolCalling(model, seat, tools, prompt, tool_specs(listed)).reply
+
+    method = _IN_TEXT.format(tools="{tools}", form=_FORMS[strategy]) if strategy in _FORMS else ""
+    return AgentKind(start, briefed=True, prompts={"agent": rules.agent_prompt + examples + method})
+
+
+def system_prompt(rules: Rules, policy: str | None) -> str:
+    return rules.agent_prompt.format(policy=policy) if policy else NO_POLICY
+
+
+def opening_messages(rules: Rules, prompt: str) -> list[Message]:
+    greeting = [{"role": "assistant", "content": GREETING}] if rules.greeting_seen else []
+    return [{"role": "system", "content": prompt}, *greeting]
+
+
+def tool_specs(tools: list[types.Tool]) -> list[Message]:
+    return [
+        {"type": "function", "function": {"name": t.name, "description": t.description, "parameters": t.input_schema}}
+        for t in tools
+    ]
+
+
+async def run_calls(message: Message, seat: Seat, tools: Tools) -> list[Message]:
+    """Run the tool calls of an assistant message, and return what goes into the history: it, then the results."""
+    calls = message["tool_calls"][: 1 if seat.rules.first_call_only else None]
+    aside = spoken(message.get("content") or "")[:MAX_TEXT]
+    await seat.session.append(Event(kind="turn", text=encodable(aside), calls=len(calls)))
+    kept, results = [], []
+    for call in calls:
+        name, written = call["function"].get("name") or "", call["function"].get("arguments") or "{}"
+        if isinstance(arguments := _parsed(written), dict):
+            text = await _call(seat, tools, name, arguments)
+        else:
+            text = await _reject(seat, name, f"The arguments are not a JSON object: {written!s:.500}")
+            # Providers refuse a history that holds broken JSON, which would turn the agent's slip into an outage.
+            call = {**call, "function": {**call["function"], "arguments": "{}"}}
+        kept.append(call)
+        results.append({"role": "tool", "tool_call_id": call.get("id"), "name": name, "content": text})
+    return [{**message, "tool_calls": kept}, *results]
+
+
+class _ModelAgent:
+    def __init__(self, model: Model, seat: Seat, tools: Tools, prompt: str, specs: list[Message] | None = None) -> None:
+        self._model, self._seat, self._tools, self._specs = model, seat, tools, specs
+        self._history = opening_messages(seat.rules, prompt)
+
+    async def _next(self) -> Message:
+        """The model's next message that holds anything. An empty one never enters the history."""
+        for _ in range(TRIES_FOR_A_REPLY):
+            try:
+                message = await self._model.complete(self._history, self._seat.episode.usage, self._specs)
+            except ModelFault as fault:
+                raise AgentError(str(fault)) from None
+            if (self._specs and message.get("tool_calls")) or spoken(message.get("content") or ""):
+                return message
+        raise AgentError(f"Its reply was empty {TRIES_FOR_A_REPLY} times in a row.")
+
+
+class _ToolCalling(_ModelAgent):
+    async def reply(self, words: str) -> str:
+        self._history.append({"role": "user", "content": words})
+        while (message := await self._next()).get("tool_calls"):
+            self._history += await run_calls(message, self._seat, self._tools)
+        self._history.append(message)
+        return str(message["content"])
+
+
+class _InText(_ModelAgent):
+    """ReAct and Act, for models without tool calling."""
+
+    async def reply(self, words: str) -> str:
+        while True:
+            self._history.append({"role": "user", "content": words})
+            self._history.append(message := await self._next())
+            text = spoken(message["content"])
+            match json_in(text.partition("Action:")[2] or text):
+                case {"name": "respond", "arguments": {"content": str(content)}} if content.strip():
+                    return content
+                case {"name": str(name), "arguments": dict(arguments)} if name != "respond":
+                    result = await _call(self._seat, self._tools, name, arguments)
+                case _:
+                    result = await _reject(self._seat, "", f"Your reply has no valid action. Write: {_FORMAT}")
+            words = f"Result: {result}"
+
+
+def _parsed(arguments: Any) -> Any:
+    try:
+        return json.loads(arguments) if isinstance(arguments, str) else arguments
+    except (ValueError, RecursionError):
+        return None
+
+
+async def _call(seat: Seat, tools: Tools, name: str, arguments: dict[str, Any]) -> str:
+    # What the server would refuse may not even get there, and a transport's error would leave the episode unscored.
+    if problem := excess([name, arguments]):
+        return await _reject(seat, name, problem)
+    return await tools.call(name, arguments)
+
+
+async def _reject(seat: Seat, name: str, problem: str) -> str:
+    """A call that cannot be sent is an error that the agent reads, and it costs a step."""
+    text = encodable(f"Error: {problem}")
+    await seat.session.append(Event(kind="call", name=encodable(name[:200]), text=text, status="invalid"))
+    if seat.session.ending:
+        raise Ended
+    return text

@@ -1,0 +1,22 @@
+"""Fill in everything about an episode that follows from its log."""
+
+from tau_domains.domain import Domain
+from tau_domains.task import Task
+from tau_harness.grading import Grader
+from tau_harness.records import Episode
+
+
+class Assessor:
+    def __init__(self, domain: Domain) -> None:
+        self.domain = domain
+        self.grader = Grader(domain)
+        self.strict_grader = Grader(domain, strict=True) if self.grader.upstream else None
+
+    def assess(self, task: Task, episode: Episode) -> None:
+        log = episode.log
+        assert log[-1].ending
+        episode.ending = log[-1].ending
+        episode.steps = sum(event.kind in ("agent", "call") for event in log)
+        episode.client = next((event.client for event in log if event.client), episode.client)
+        episode.verdict = self.grader.grade(task, log, episode.judgements)
+        episode.strict = self.strict_grader.grade(task, log, episode.judgements) if self.strict_grader else None

@@ -1,0 +1,25 @@
+"""The `tau-harness` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import signal
+from collections.abc import Sequence
+
+from cyclopts import App, Parameter
+
+from tau_harness.cli import running
+from tau_server.command import run_app
+
+app = App(
+    name="tau-harness",
+    help="τ-bench for any MCP client. With no command, it runs an evaluation: tau-harness --server retail -k 8",
+    help_format="plaintext",
+    default_parameter=Parameter(negative=()),
+)
+app.default(running.run)
+app.command(running.run)
+app.command(running.replay)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    # A job runner's SIGTERM gets the same orderly stop as Ctrl-C.
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    run_app(app, arguments)

@@ -1,0 +1,103 @@
+"""Take an open run file as far as it can go: load the suite, check the models, and play what is missing."""
+
+import gc
+from collections.abc import Mapping
+from contextlib import AsyncExitStack
+from typing import Any
+
+import anyio
+
+from tau_domains.errors import InputError
+from tau_harness import choices
+from tau_harness.cast import Cast
+from tau_harness.grading import Grader
+from tau_harness.player import open_player
+from tau_harness.plugins import Metrics
+from tau_harness.preparing import ask_server, is_remote, load_suite, stored_suite
+from tau_harness.records import Usage
+from tau_harness.runfile import Run
+from tau_harness.schedule import Schedule
+from tau_server.command import notice
+
+
+def conduct(run: Run, given: Mapping[str, Any]) -> None:
+    """The slow steps come before the event loop starts, where Ctrl-C can break into them."""
+    settings = run.settings
+    if given.get("resume"):
+        judged = any(episode.judgements for episode in run.episodes(logs=False))
+        settings = choices.resumed(settings, given, judged=judged)
+    if run.identity and (run.get("replay") or not Schedule(run, settings).waiting):
+        if settings.k > run.settings.k:
+            run.change_settings(settings)
+        return
+
+    served = None
+    if is_remote(settings):
+        settings, served = ask_server(settings, ("suite", "seed") if run.identity else given)
+    suite = stored_suite(run, settings) if run.identity else load_suite(settings)
+    if served and served != suite.domain.digest:
+        raise InputError(
+            f"The server at {settings.server} has other data, policy or tools than this run's {suite.domain.name}. "
+            "Give both the same data and the same version of tau-harness."
+        )
+    cast = Cast(settings, suite, run.get("examples"))
+    if settings.ray:
+        from tau_harness import cluster
+
+        cluster.check(cast)
+    metrics = Metrics(settings.metric)
+    judged_tasks = sum(bool(task.assertions) and "assertions" in task.graded for task in suite.tasks.values())
+    if judged_tasks and "judge" not in cast.models:
+        notice(f"{judged_tasks} of these tasks need a judge to pass. Without --judge they are left unscored.")
+    gc.freeze()  # the database and the libraries live as long as the run, and collections need not scan them
+    try:
+        anyio.run(_play, run, cast, metrics)
+    finally:
+        gc.unfreeze()
+
+
+async def _play(run: Run, cast: Cast, metrics: Metrics) -> None:
+    settings = cast.settings
+    only_judging = bool(run.identity) and Schedule(run, settings).only_judging
+    roles = [name for name in cast.models if name == "judge" or not only_judging]
+    checks: dict[str, Usage] = {name: await cast.check(name) for name in roles}
+    _record(run, cast, roles)
+    run.spend(checks)
+
+    async with AsyncExitStack() as stack:
+        concurrency = cast.concurrency
+        if only_judging:
+            play = None
+        elif settings.ray:
+            from tau_harness import cluster
+
+            play, concurrency = await stack.enter_async_context(cluster.open_player(cast))
+        else:
+            play = await stack.enter_async_context(open_player(cast))
+        await Schedule(run, settings).complete(cast, play, concurrency, metrics.measure)
+
+
+def _record(run: Run, cast: Cast, checked_roles: list[str]) -> None:
+    """Store what a new run is, or make sure that a resumed one is still that."""
+    settings, suite = cast.settings, cast.suite
+    identity, stored = {**suite.identity, **cast.identity}, run.identity
+    if not stored:
+        grader = Grader(suite.domain)
+        floor = {task.id for task in suite.tasks.values() if grader.nothing_passes(task)}
+        about = {"identity": identity, "examples": cast.examples, "user_guidelines": suite.user_guidelines}
+        run.change_settings(settings)
+        run.store_suite(
+            suite.domain, list(suite.tasks.values()), dict.fromkeys(suite.tasks, settings.k), floor, **about
+        )
+        return
+    for role in checked_roles:
+        if role != "judge" and (sent := identity["params"][role]) != stored["params"][role]:
+            raise InputError(
+                f"The {role} would now be sent {sent}, but the run sent {stored['params'][role]}. Start a new run."
+            )
+    if identity["domain_digest"] != stored["domain_digest"] or identity["versions"] != stored["versions"]:
+        notice("The tools or the software have been updated since this run began. Its tasks and data are its own.")
+    run.change_settings(settings)
+    if "judge" in checked_roles:
+        updates = {key: {**stored[key], "judge": identity[key]["judge"]} for key in ("params", "prompts")}
+        run.put(identity={**stored, **updates, "judge": identity["judge"]})
