@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, Parameter
 
-from tau_harness.cli import running
+from tau_harness.cli import authoring, explaining, reporting, running
 from tau_server.command import run_app
 
 app = App(
@@ -15,8 +15,9 @@ app = App(
     default_parameter=Parameter(negative=()),
 )
 app.default(running.run)
-app.command(running.run)
-app.command(running.replay)
+_COMMANDS = (running.run, running.replay, *reporting.COMMANDS, *explaining.COMMANDS, *authoring.COMMANDS)
+for _position, _command in enumerate(_COMMANDS):
+    app.command(_command, sort_key=_position)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
