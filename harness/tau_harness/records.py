@@ -8,6 +8,28 @@ from pydantic import BaseModel
 from tau_server.log import Ending, Event
 
 Outcome = Literal["passed", "failed", "unscored"]
+Fault = Literal["agent", "user", "task"]
+
+CAUSES = {
+    "wrong_argument": "The agent made the right kind of change, with a wrong value in it.",
+    "wrong_decision": "The agent made a change or a transfer that was not due, or declined one that was.",
+    "wrong_information": "The agent never gave information that was required, or gave it wrongly.",
+    "partly_resolved": "The agent made some of the changes that were due, and left others undone.",
+    "limit_reached": "The episode ran into its limit on steps, failed calls or time.",
+    "left_early": "The conversation was ended while a change was still to be made.",
+    "broke_down": "The agent crashed, overflowed its context or gave a reply that cannot be used.",
+}
+"""The kinds of `Episode.cause`."""
+
+USER_SLIP = "user_left_too_soon"
+FINDINGS = {
+    "acted_before_identifying": "The agent used a customer's records before that customer was identified.",
+    "other_customers_record": "The agent read or changed a record of another customer.",
+    "wrote_without_asking": "The agent changed a record without first asking the customer.",
+    "forbidden_write": "The agent made a change that the policy's rules forbid.",
+    USER_SLIP: "The simulated user agreed and left in one message, so the agent never got its turn.",
+}
+"""The kinds of `Episode.findings`. All but `USER_SLIP` are the agent's conduct."""
 
 
 class Usage(BaseModel):
@@ -78,6 +100,19 @@ class Finding(BaseModel):
     """The position in the log of the event that it is about."""
 
 
+class Diagnosis(BaseModel):
+    """A model's view of an episode. Show it as model-labelled. It never changes the score."""
+
+    model: str
+    fault: Fault | None = None
+    """Whose doing the failure was. None if the episode passed."""
+    reasoning: str = ""
+    ratings: dict[str, int] = {}
+    """From 1 (worst) to 5 (best), by the name of the criterion."""
+    rubric: str = ""
+    """A digest of the criteria, which tells whether the episode is to be rated again."""
+
+
 class Episode(BaseModel):
     """One trial of one task."""
 
@@ -93,6 +128,7 @@ class Episode(BaseModel):
     cause: Finding | None = None
     findings: list[Finding] = []
     """On the agent's conduct, and on slips of the simulated user."""
+    diagnosis: Diagnosis | None = None
     metrics: dict[str, float] = {}
     steps: int = 0
     """The agent's messages and calls."""
