@@ -13,7 +13,7 @@ from tau_harness.agents import AgentKind, calibration
 from tau_harness.agents.baseline import baseline
 from tau_harness.agents.clients import client_agent
 from tau_harness.agents.examples import read_examples
-from tau_harness.agents.model import model_agent
+from tau_harness.agents.model import model_agent, tool_specs
 from tau_harness.models import Model, Role
 from tau_harness.preparing import Suite
 from tau_harness.records import Episode, Usage
@@ -23,6 +23,7 @@ from tau_harness.users import User
 from tau_harness.users.model import ModelUser, personas, prompt_template
 from tau_harness.users.plain import HumanUser, StandInUser
 from tau_harness.users.scripted import ScriptedUser
+from tau_server.protocol import tool_list
 from tau_server.session import Terms
 
 _MODEL_OPTIONS = ("base_url", "key_var", "temperature", "params")
@@ -32,13 +33,18 @@ class Cast:
     """`examples` and `roles` are given when they were settled earlier: on resume, and on a worker."""
 
     def __init__(
-        self, settings: Settings, suite: Suite, examples: str | None = None, roles: Mapping[str, Role] | None = None
+        self,
+        settings: Settings,
+        suite: Suite,
+        examples: str | None = None,
+        roles: Mapping[str, Role] | None = None,
+        agent: AgentKind | None = None,
     ) -> None:
         self.settings, self.suite, self.rules = settings, suite, RULES[suite.domain.edition.name]
         self.user = self._user_name()
         self.personas = personas(settings.persona)
         self._user_prompt = prompt_template(suite.user_guidelines, settings.user_strategy)
-        agent = self._agent_without_model()
+        agent = agent or self._agent_without_model()
         self._refuse_idle_options(agent)
         self.examples = read_examples(settings, suite) if examples is None else examples
         roles = self._roles(agent is None) if roles is None else roles
@@ -69,15 +75,9 @@ class Cast:
 
     async def check(self, name: str) -> Usage:
         """One small call to a role's model, with the tools if it will be offered them."""
-        domain, calls_tools = self.suite.domain, self.settings.agent_strategy in ("tool-calling", "few-shot")
-        tools = [
-            {
-                "type": "function",
-                "function": {"name": key, "description": t.description, "parameters": domain.schemas[key]},
-            }
-            for key, t in domain.offered.items()
-        ]
-        usage = await self.models[name].check(tools if name == "agent" and calls_tools else None)
+        calls_tools = name == "agent" and self.settings.agent_strategy in ("tool-calling", "few-shot")
+        tools = tool_specs(tool_list(self.suite.domain, messaging=False)) if calls_tools else None
+        usage = await self.models[name].check(tools)
         if self.settings.max_cost is not None and usage.dollars is None:
             raise InputError(
                 f"--max-cost cannot count {self.models[name].role.model}, which has no known price. Give one with "
@@ -134,7 +134,7 @@ class Cast:
             roles["agent"] = Role.of(settings, "agent", 0)
         if self.user not in ("scripted", "human", "stand-in"):
             roles["user"] = Role.of(settings, "user", self.rules.user_temperature)
-        if any(task.assertions and "assertions" in task.graded for task in self.suite.tasks.values()):
+        if any(map(judge.is_judged, self.suite.tasks.values())):
             if settings.judge:
                 roles["judge"] = Role.of(settings, "judge", 0)
             elif user := roles.get("user"):

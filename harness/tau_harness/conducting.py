@@ -2,15 +2,16 @@
 
 import gc
 from collections.abc import Mapping
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, nullcontext
 from typing import Any
 
 import anyio
 
 from tau_domains.errors import InputError
-from tau_harness import choices
+from tau_harness import choices, cluster
 from tau_harness.cast import Cast
 from tau_harness.grading import Grader
+from tau_harness.judge import is_judged
 from tau_harness.player import open_player
 from tau_harness.plugins import Metrics
 from tau_harness.preparing import ask_server, is_remote, load_suite, stored_suite
@@ -31,6 +32,8 @@ def conduct(run: Run, given: Mapping[str, Any]) -> None:
             run.change_settings(settings)
         return
 
+    if settings.ray:
+        cluster.refuse_what_cannot_spread(settings)
     served = None
     if is_remote(settings):
         settings, served = ask_server(settings, ("suite", "seed") if run.identity else given)
@@ -41,17 +44,13 @@ def conduct(run: Run, given: Mapping[str, Any]) -> None:
             "Give both the same data and the same version of tau-harness."
         )
     cast = Cast(settings, suite, run.get("examples"))
-    if settings.ray:
-        from tau_harness import cluster
-
-        cluster.check(cast)
     metrics = Metrics(settings.metric)
-    judged_tasks = sum(bool(task.assertions) and "assertions" in task.graded for task in suite.tasks.values())
-    if judged_tasks and "judge" not in cast.models:
+    if (judged_tasks := sum(map(is_judged, suite.tasks.values()))) and "judge" not in cast.models:
         notice(f"{judged_tasks} of these tasks need a judge to pass. Without --judge they are left unscored.")
     gc.freeze()  # the database and the libraries live as long as the run, and collections need not scan them
     try:
-        anyio.run(_play, run, cast, metrics)
+        with cluster.connected(settings.ray) if settings.ray else nullcontext():
+            anyio.run(_play, run, cast, metrics)
     finally:
         gc.unfreeze()
 
@@ -69,9 +68,8 @@ async def _play(run: Run, cast: Cast, metrics: Metrics) -> None:
         if only_judging:
             play = None
         elif settings.ray:
-            from tau_harness import cluster
-
-            play, concurrency = await stack.enter_async_context(cluster.open_player(cast))
+            workers = cluster.Workers(cast)
+            play, concurrency = await stack.enter_async_context(workers), workers.concurrency
         else:
             play = await stack.enter_async_context(open_player(cast))
         await Schedule(run, settings).complete(cast, play, concurrency, metrics.measure)

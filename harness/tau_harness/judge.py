@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
+from tau_domains.task import Task
+from tau_harness.assessing import Assessor
 from tau_harness.models import Model, ModelFault
-from tau_harness.records import Judgement, Usage
+from tau_harness.records import Episode, Judgement, Usage, add_usage
 from tau_harness.speech import json_in
-from tau_harness.trouble import Unscored
+from tau_harness.trouble import Unscored, describe
 from tau_server.limits import encodable
 from tau_server.log import Event
 
@@ -18,7 +20,30 @@ Answer with one JSON object and nothing else. Give one result for each expected 
 _ROLES = {"greeting": "assistant", "agent": "assistant", "turn": "assistant", "customer": "user", "call": "tool"}
 
 
-async def judge(
+def is_judged(task: Task) -> bool:
+    return bool(task.assertions) and "assertions" in task.graded
+
+
+def awaits_judge(episode: Episode) -> bool:
+    verdicts = filter(None, (episode.verdict, episode.strict))
+    return episode.ending != "aborted" and any(verdict.outcome == "unscored" for verdict in verdicts)
+
+
+async def judge_episode(model: Model, assessor: Assessor, task: Task, episode: Episode) -> dict[str, Usage]:
+    """Settle a verdict that waits on the judge, or record why it still waits. Returns what that cost."""
+    spent: dict[str, Usage] = {}
+    try:
+        if awaits_judge(episode):
+            episode.judgements = await _judge(model, task.assertions, episode.log, spent)
+            assessor.assess(task, episode)
+    except Unscored as error:
+        if episode.outcome == "unscored":
+            episode.verdict.reasons = [describe(error)]
+    add_usage(episode.usage, spent)
+    return spent
+
+
+async def _judge(
     model: Model, assertions: Sequence[str], log: Sequence[Event], usage: dict[str, Usage]
 ) -> list[Judgement]:
     # As upstream, the judge reads the tools' results but not the calls. Indenting keeps a speaker from forging a line.

@@ -1,5 +1,6 @@
 """Model calls through litellm. Provider trouble is retried here, and can never become a score."""
 
+import json
 import logging
 import os
 import random
@@ -108,6 +109,12 @@ class Model:
                 f"The {role.name} model {role.model} failed: {error.cause.rstrip('.')}. {advice}"
             ) from None
 
+    def variables(self) -> list[str]:
+        """The names of the environment variables that its calls may need, on another machine too."""
+        named = re.findall(rf'"{re.escape(choices.KEY_PREFIX)}(\w+)"', json.dumps(self.role.params))
+        usual = [name for name in os.environ if name.startswith(f"{self._provider.upper()}_")]
+        return [*named, *([self.role.key_var] if self.role.key_var else [] if self.role.base_url else usual)]
+
     async def _request(self, messages: Sequence[Message], tools: list[Message] | None, checking: bool = False) -> Any:
         options = {**self._options, **_resolved(self.role.sent), **({"tools": tools} if tools else {})}
         attempt = 0
@@ -160,6 +167,7 @@ class Model:
                 f"litellm knows no provider for the {role.name} model {role.model!r}. Write PROVIDER/MODEL, such as "
                 "openai/gpt-4o, or openai/NAME with a base URL for any OpenAI-compatible server."
             ) from None
+        self._provider: str = provider
         self._openai_style = provider in ("openai", "azure", *self._litellm.openai_compatible_providers)
         # Retries are ours alone, and litellm's own deadline is only a backstop.
         options = {"model": role.model, "num_retries": 0, "max_retries": 0, "timeout": self._timeout + 5}

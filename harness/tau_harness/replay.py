@@ -38,6 +38,8 @@ class Replay(Summary):
     rewards_agree: int
     observations: int
     observations_agree: int
+    malformed_calls: int
+    """Among the observations that agree: calls that break the schema, which both sides reject in their own words."""
     disagreements: list[Disagreement]
     unreadable: list[str]
 
@@ -60,13 +62,13 @@ def replay(path: Path, given: Mapping[str, Any], fresh_tasks: bool = False) -> R
     assessor, suite = Assessor(domain), Suite(domain, tasks)
     identity = {**suite.identity, "agent": recording.agent, "user": recording.user, "seed": settings.seed}
     disagreements: list[Disagreement] = []
-    observations = 0
+    compared: Counter[str] = Counter()
     with new_run(replace(settings, k=min(trials.values())), f"{domain.name}-replay") as run:
         floor = {task.id for task in tasks.values() if assessor.grader.nothing_passes(task)}
         about = {"identity": identity, "replay": {"file": path.name, "fresh_tasks": fresh_tasks}}
         run.store_suite(domain, list(tasks.values()), trials, floor, **about)
         for recorded in episodes:
-            observations += _rerun(recorded, tasks[recorded.episode.task], assessor, disagreements)
+            compared += _rerun(recorded, tasks[recorded.episode.task], assessor, disagreements)
             run.save(recorded.episode)
         summary = summarise(run)
     rewards = sum(disagreement.about == "reward" for disagreement in disagreements)
@@ -74,17 +76,20 @@ def replay(path: Path, given: Mapping[str, Any], fresh_tasks: bool = False) -> R
     return Replay(
         **{**dict(summary), "complete": summary.complete and not lost, "unscored": summary.unscored | unreadable},
         rewards_agree=len(episodes) - rewards,
-        observations=observations,
-        observations_agree=observations - (len(disagreements) - rewards),
+        observations=compared.total(),
+        observations_agree=compared.total() - compared["different"],
+        malformed_calls=compared["malformed"],
         disagreements=disagreements,
         unreadable=recording.unreadable,
     )
 
 
 def agreement_text(result: Replay) -> str:
+    count = result.malformed_calls
+    reworded = f" In {count}, both sides reject a malformed call, each in its own words." if count else ""
     lines = [
         f"{result.rewards_agree:,} of {result.episodes:,} rewards agree with the recording.",
-        f"{result.observations_agree:,} of {result.observations:,} observations agree.",
+        f"{result.observations_agree:,} of {result.observations:,} observations agree.{reworded}",
         *result.unreadable,
     ]
     rewards = [d for d in result.disagreements if d.about == "reward"]
@@ -158,10 +163,10 @@ def _renumber(episodes: list[Episode]) -> dict[str, int]:
     return counts
 
 
-def _rerun(recorded: Recorded, task: Task, assessor: Assessor, disagreements: list[Disagreement]) -> int:
-    """Put our results into the episode's log and grade it. Returns how many observations were compared."""
+def _rerun(recorded: Recorded, task: Task, assessor: Assessor, disagreements: list[Disagreement]) -> Counter[str]:
+    """Put our results into the episode's log and grade it. Returns how its observations compare."""
     episode, domain = recorded.episode, assessor.domain
-    db, compared = domain.open(task.setup), 0
+    db, compared = domain.open(task.setup), Counter[str]()
 
     def differ(about: str, theirs: str, ours: str) -> None:
         disagreements.append(
@@ -173,8 +178,12 @@ def _rerun(recorded: Recorded, task: Task, assessor: Assessor, disagreements: li
             event.status = "invalid"  # the episode was cut off before it ran, or tau1 dropped it
         elif event.kind == "call" and event.arguments is not None:
             text, event.status = domain.call(db, event.name, event.arguments)
-            compared += 1
-            if text != event.text:
+            if text == event.text:
+                compared["same"] += 1
+            elif event.status == "invalid" and event.text.startswith("Error: "):
+                compared["malformed"] += 1  # upstream's text is whichever exception its Python happened to raise
+            else:
+                compared["different"] += 1
                 differ(event.name, event.text, text)
             event.text = text
     # A recorded judge's answers are input to grading, but only if they answer this task's assertions.

@@ -8,13 +8,12 @@ import anyio
 
 from tau_harness.assessing import Assessor
 from tau_harness.cast import Cast
-from tau_harness.judge import judge
+from tau_harness.judge import awaits_judge, judge_episode
 from tau_harness.player import Play
 from tau_harness.progress import Progress
 from tau_harness.records import Episode, Outcome, Usage, add_usage, dollars
 from tau_harness.runfile import Run
 from tau_harness.settings import Settings
-from tau_harness.trouble import Unscored, describe
 from tau_server.command import notice
 
 # The run gives up after this many unplayable episodes in a row: at its start, and later.
@@ -57,15 +56,8 @@ class Schedule:
                 self._run.save(episode, replaces=earlier)  # before judging: a transcript is never paid for twice
                 self._spend(episode.usage)
             if awaits_judge(episode) and "judge" in cast.models:
-                spent: dict[str, Usage] = {}
-                try:
-                    episode.judgements = await judge(cast.models["judge"], task.assertions, episode.log, spent)
-                    assessor.assess(task, episode)
-                    measure(episode)
-                except Unscored as error:
-                    if episode.outcome == "unscored":
-                        episode.verdict.reasons = [describe(error)]
-                add_usage(episode.usage, spent)
+                spent = await judge_episode(cast.models["judge"], assessor, task, episode)
+                measure(episode)
                 self._run.save(episode)
                 self._spend(spent)
             self._finish(episode)
@@ -125,8 +117,3 @@ class Schedule:
         if not self._finished:
             return False
         return (dollars(self._usage.values()) or 0) + self._live * self._cost_here / self._finished < limit
-
-
-def awaits_judge(episode: Episode) -> bool:
-    verdicts = filter(None, (episode.verdict, episode.strict))
-    return episode.ending != "aborted" and any(verdict.outcome == "unscored" for verdict in verdicts)

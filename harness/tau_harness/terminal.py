@@ -66,7 +66,8 @@ def dollar_text(dollars: float | None) -> str:
 
 def spending(usage: Mapping[str, Usage]) -> list[str]:
     return [
-        f"{role} {used.input_tokens + used.output_tokens:,} tokens, "
+        f"{role} "
+        + (f"{tokens:,} tokens, " if (tokens := used.input_tokens + used.output_tokens) else "")
         + ("unpriced" if used.dollars is None else dollar_text(used.dollars))
         for role, used in usage.items()
     ]

@@ -1,0 +1,200 @@
+"""Episodes on Ray. Each worker holds its own server and many episodes, and the driver alone writes the run file."""
+
+import asyncio
+import logging
+import os
+import socket
+import tempfile
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from tau_domains.database import Tables
+from tau_domains.errors import InputError
+from tau_domains.task import Task
+from tau_harness.cast import Cast
+from tau_harness.models import Role
+from tau_harness.player import Play, open_player
+from tau_harness.preparing import Suite, is_remote, source_of
+from tau_harness.records import Episode, Verdict
+from tau_harness.settings import Settings
+from tau_harness.trouble import describe
+from tau_server.log import Event
+
+RETRIES = 5  # of an episode whose worker died under it
+
+
+def refuse_what_cannot_spread(settings: Settings) -> None:
+    if settings.agent == "connect":
+        raise InputError("--ray cannot go with --agent connect, which waits at one address. Leave --ray out.")
+    if (settings.user or "").lower() == "human":
+        raise InputError("--ray cannot go with --user human, who sits at this terminal. Leave --ray out.")
+    if is_remote(settings):
+        raise InputError("--ray cannot go with --server URL: each worker holds its own server. Name the domain.")
+
+
+@contextmanager
+def connected(address: str) -> Iterator[None]:
+    try:
+        import ray
+    except ImportError:
+        raise InputError("--ray needs the ray extra. In the project's folder, run: pip install '.[ray]'") from None
+    if ray.is_initialized():  # by the program that called `evaluate`, which also ends it
+        yield
+        return
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    options: dict[str, Any] = {"include_dashboard": False} if address == "local" else {}
+    try:
+        if address not in ("local", "auto"):  # Ray itself would keep trying for minutes
+            parts = urlsplit(address if "://" in address else f"//{address}")
+            socket.create_connection((parts.hostname, parts.port or 6379), timeout=5).close()
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
+    except (OSError, ValueError, RuntimeError) as error:
+        cause = str(error).partition("\n")[0].rstrip(".")
+        raise InputError(f"Cannot join Ray at {address}: {cause}. Give its head's HOST:PORT, or local.") from None
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+@dataclass(frozen=True)
+class _Orders:
+    """All that a worker needs, so that it reads none of the driver's files and regenerates nothing."""
+
+    version: str
+    settings: Settings
+    policy: str
+    tables: Tables
+    tasks: dict[str, Task]
+    user_guidelines: str | None
+    examples: str
+    roles: dict[str, Role]
+    variables: dict[str, str]
+    domain_code: dict[str, bytes]
+    folder: Path
+
+
+class Workers:
+    """One actor for each core of the cluster. Ray places them, restarts them elsewhere, and retries their episodes."""
+
+    def __init__(self, cast: Cast) -> None:
+        import ray
+
+        cores = max(int(ray.cluster_resources().get("CPU", 1)), 1)
+        self.concurrency = cast.settings.concurrency or cast.agent.concurrency * cores
+        # An actor reserves no core, or those of a lost node could never restart on the nodes that are left.
+        actor = ray.remote(_Worker).options(
+            num_cpus=0,
+            scheduling_strategy="SPREAD",
+            max_restarts=-1,
+            max_task_retries=RETRIES,
+            max_concurrency=self.concurrency + 1,
+        )
+        orders = ray.put(_orders(cast))
+        self._actors: list[Any] = [actor.remote(orders) for _ in range(min(cores, self.concurrency))]
+        self._free = deque(self._actors[i % len(self._actors)] for i in range(self.concurrency))
+
+    async def __aenter__(self) -> Play:
+        try:
+            problems = await asyncio.gather(*(actor.problem.remote() for actor in self._actors))
+        except Exception as error:
+            problems = [f"{str(error).strip().splitlines()[-1]} Install this version of tau-harness on every node."]
+        if problem := next(filter(None, problems), None):
+            raise InputError(f"A Ray worker cannot start: {problem}")
+        return self._play
+
+    async def __aexit__(self, *_error: object) -> None:
+        import ray
+
+        for actor in self._actors:
+            ray.kill(actor)
+
+    async def _play(self, task: Task, trial: int) -> Episode:
+        from ray.exceptions import RayError
+
+        actor = self._free.popleft()
+        try:
+            episode: Episode = await actor.play.remote(task.id, trial)
+        except RayError as error:
+            reason = f"Its Ray worker failed. {describe(error)}"
+            log = [Event(kind="end", ending="aborted", text=reason)]
+            episode = Episode(task=task.id, trial=trial, log=log, verdict=Verdict(outcome="unscored", reasons=[reason]))
+        finally:
+            self._free.append(actor)
+        return episode
+
+
+def _orders(cast: Cast) -> _Orders:
+    suite, folder = cast.suite, source_of(cast.settings).folder
+    code = (
+        [p for p in folder.rglob("*.py") if not any(s.startswith(".") for s in p.relative_to(folder).parts)]
+        if folder
+        else []
+    )
+    models = {name: model for name, model in cast.models.items() if name != "judge"}  # the driver judges
+    named = {cast.settings.agent_key_var or "", *(name for model in models.values() for name in model.variables())}
+    return _Orders(
+        version=version("tau-harness"),
+        settings=cast.settings,
+        policy=suite.domain.policy,
+        tables=suite.domain.tables,
+        tasks=suite.tasks,
+        user_guidelines=suite.user_guidelines,
+        examples=cast.examples,
+        roles={name: model.role for name, model in models.items()},
+        variables={name: os.environ[name] for name in named if name in os.environ},
+        domain_code={path.relative_to(folder).as_posix(): path.read_bytes() for path in code} if folder else {},
+        folder=Path.cwd(),
+    )
+
+
+class _Worker:
+    def __init__(self, orders: _Orders) -> None:
+        self._orders = orders
+        self._ready: asyncio.Future[Play] | None = None
+
+    async def problem(self) -> str | None:
+        try:
+            await self._player()
+        except InputError as error:
+            return str(error)
+        return None
+
+    async def play(self, task: str, trial: int) -> Episode:
+        return await (await self._player())(self._orders.tasks[task], trial)
+
+    def _player(self) -> "asyncio.Future[Play]":
+        """It starts on first use, which is also how a restarted actor comes back."""
+        if not self._ready:
+            self._ready = asyncio.get_running_loop().create_future()
+            self._serving = asyncio.create_task(self._serve(self._ready))
+        return self._ready
+
+    async def _serve(self, ready: "asyncio.Future[Play]") -> None:
+        try:
+            with tempfile.TemporaryDirectory() as scratch:
+                async with open_player(self._cast(Path(scratch))) as play:
+                    ready.set_result(play)
+                    await asyncio.Event().wait()
+        except Exception as error:
+            ready.set_exception(error)
+
+    def _cast(self, scratch: Path) -> Cast:
+        orders, settings = self._orders, self._orders.settings
+        if (here := version("tau-harness")) != orders.version:
+            raise InputError(f"it has tau-harness {here}. Install {orders.version} on every node.")
+        os.environ.update(orders.variables)
+        with suppress(OSError):  # where the driver's folder exists, a py: agent is found as the driver found it
+            os.chdir(orders.folder)
+        for name, content in orders.domain_code.items():
+            (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+            (scratch / name).write_bytes(content)
+        source = source_of(replace(settings, server=str(scratch)) if orders.domain_code else settings)
+        domain = replace(source.declaration(), policy=orders.policy, tables=orders.tables)
+        return Cast(settings, Suite(domain, orders.tasks, orders.user_guidelines), orders.examples, orders.roles)
