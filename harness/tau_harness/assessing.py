@@ -2,6 +2,9 @@
 
 from tau_domains.domain import Domain
 from tau_domains.task import Task
+from tau_harness.explain.causes import cause
+from tau_harness.explain.conduct import Conduct
+from tau_harness.explain.disagreement import disagreement
 from tau_harness.grading import Grader
 from tau_harness.records import Episode
 
@@ -11,6 +14,7 @@ class Assessor:
         self.domain = domain
         self.grader = Grader(domain)
         self.strict_grader = Grader(domain, strict=True) if self.grader.upstream else None
+        self._conduct = Conduct(domain)
 
     def assess(self, task: Task, episode: Episode) -> None:
         log = episode.log
@@ -20,3 +24,6 @@ class Assessor:
         episode.client = next((event.client for event in log if event.client), episode.client)
         episode.verdict = self.grader.grade(task, log, episode.judgements)
         episode.strict = self.strict_grader.grade(task, log, episode.judgements) if self.strict_grader else None
+        episode.disagreement = disagreement(task, episode, self.domain)
+        episode.findings = self._conduct.findings(task, log)
+        episode.cause = cause(task, episode, self.grader) if episode.outcome == "failed" else None

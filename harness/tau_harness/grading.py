@@ -6,10 +6,10 @@ from dataclasses import replace
 from tau_domains.database import Database
 from tau_domains.domain import Domain
 from tau_domains.shared_tools import HANDOFF
-from tau_domains.task import Task
+from tau_domains.task import Action, Task
 from tau_harness.differences import differences
 from tau_harness.outputs import said_by_substring, said_by_value
-from tau_harness.records import Judgement, Verdict
+from tau_harness.records import Difference, Judgement, Verdict
 from tau_harness.suites import RULES
 from tau_server.log import NORMAL_ENDINGS, Ending, Event, calls_run
 
@@ -44,11 +44,7 @@ class Grader:
         reasons = [] if end.ending in NORMAL_ENDINGS else [f"{ENDING_TEXTS[end.ending]} {end.text}".strip()]
 
         state, unsound = self._state(task, log)
-        # Against the nearest of the outcomes that the task accepts.
-        found = min(
-            (differences(g, state, exact=self.upstream, unordered=self.domain.unordered) for g in self.goals(task)),
-            key=len,
-        )
+        found = self._nearest(task, state)[0]
         if "state" in task.graded:
             reasons += unsound
             if found:
@@ -60,9 +56,8 @@ class Grader:
         if "outputs" in task.graded:
             reasons += [f"The agent never told the customer {output!r}." for output in unsaid]
 
-        transferred = any(event.name == HANDOFF and event.status == "ok" for event in log)
-        if not self.upstream and task.handoff not in (None, transferred):
-            reasons.append("A transfer was due and not made." if task.handoff else "The transfer was not due.")
+        if not self.upstream:
+            reasons += handoff_faults(task, log)
 
         if task.assertions and "assertions" in task.graded:
             reasons += [f"The judge found this untrue: {j.assertion}" for j in judgements or () if not j.met]
@@ -80,6 +75,15 @@ class Grader:
         """Whether an agent that does nothing passes the task: its share of the floor."""
         return self.grade(task, [Event(kind="end", ending="customer_left")]).outcome == "passed"
 
+    def nearest_actions(self, task: Task, log: Sequence[Event]) -> list[Action]:
+        """The reference actions of the outcome that a verdict's differences are against."""
+        return self._nearest(task, self._state(task, log)[0])[1] if task.alternatives else task.actions
+
+    def _nearest(self, task: Task, state: Database) -> tuple[list[Difference], list[Action]]:
+        """Of the outcomes that the task accepts, the one that differs least."""
+        found = (differences(g, state, exact=self.upstream, unordered=self.domain.unordered) for g in self.goals(task))
+        return min(zip(found, (task.actions, *task.alternatives), strict=True), key=lambda pair: len(pair[0]))
+
     def _state(self, task: Task, log: Sequence[Event]) -> tuple[Database, list[str]]:
         """The final state, and any write that succeeded only through a quirk which this grader's tools lack."""
         if self.upstream:
@@ -91,3 +95,10 @@ class Grader:
                 if result.status != "ok":
                     unsound.append(f"Without the suite's quirks, {event.name} is refused. {result.text}")
         return state, unsound
+
+
+def handoff_faults(task: Task, log: Sequence[Event]) -> list[str]:
+    transferred = any(event.name == HANDOFF and event.status == "ok" for event in log)
+    if task.handoff in (None, transferred):
+        return []
+    return ["A transfer was due and not made." if task.handoff else "The transfer was not due."]

@@ -124,6 +124,8 @@ class Episode(BaseModel):
     verdict: Verdict = Verdict(outcome="unscored")
     strict: Verdict | None = None
     """On Sierra's suites, the verdict that `builtin` would give."""
+    disagreement: list[str] = []
+    """Why one of the two verdicts passes and the other fails, a sentence each."""
     judgements: list[Judgement] | None = None
     cause: Finding | None = None
     findings: list[Finding] = []

@@ -1,0 +1,112 @@
+"""Findings on how an episode was played. Each rule gives the agent the benefit of the doubt."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+from tau_domains.database import Database
+from tau_domains.domain import Domain
+from tau_domains.task import Action, Task
+from tau_harness.records import USER_SLIP, Finding
+from tau_harness.speech import without_markers
+from tau_server.command import notice
+from tau_server.limits import encodable
+from tau_server.log import Event
+
+_ASKS = re.compile(
+    r"\bconfirm\b|\bproceed|go ahead|\byes\b|\b(?:shall|should|may) i\b|(?:like|want) me to|your (?:confirmation|approv)"
+    r"|\b(?:is|does|would|will) (?:that|this|everything) (?:all )?(?:be |look |sound )?(?:ok|correct|right|good|work)"
+    r"|do you (?:agree|approve|authori)|are you sure"
+)
+_AGREES = re.compile(
+    r"\b(?:yes|yeah|yep|sure(?=[,.!])|ok|okay|confirm(?:ed)?|proceed|go ahead|go with|let.s (?:do|go)|please do|agreed?)\b"
+)
+
+
+class Conduct:
+    def __init__(self, domain: Domain) -> None:
+        self._domain = domain
+        self._broken: set[str] = set()
+
+    def findings(self, task: Task, log: Sequence[Event]) -> list[Finding]:
+        """The first of each kind, in the order of the log."""
+        first: dict[str, Finding] = {}
+        for finding in (*self._on_calls(task, log), *self._unasked(log), *_user_slip(log)):
+            first.setdefault(finding.kind, finding)
+        return sorted(first.values(), key=lambda finding: finding.step or 0)
+
+    def _on_calls(self, task: Task, log: Sequence[Event]) -> Iterator[Finding]:
+        domain, customer = self._domain, None
+        if not (domain.owner or domain.rules):
+            return
+        for step, action, db in self._calls(task, log):
+            writes = domain.writes(action.name)
+            if writes and (rule := self._ask("rules", domain.rules, db, action)):
+                too = " The task's reference actions make the same call." * (action in task.actions)
+                detail = f"{action.name} breaks a rule: {rule.rstrip('.')}.{too}"
+                yield Finding(kind="forbidden_write", detail=detail, step=step)
+            owner = self._ask("owner", domain.owner, db, action)
+            if not owner or owner == customer or action.name in domain.identified_by:
+                continue
+            known = self._identified(owner, log[:step])
+            if known and (customer is None or owner == task.customer):
+                customer = owner
+            elif customer is None and not self._identified(task.customer, log[:step]):
+                detail = f"{action.name} used a record of {owner} before the customer was identified."
+                yield Finding(kind="acted_before_identifying", detail=detail, step=step)
+            elif writes or owner in action.arguments.values():  # only reading an order shows whose it is
+                detail = f"{action.name} used a record of {owner}, but the customer is {customer or task.customer}."
+                yield Finding(kind="other_customers_record", detail=detail, step=step)
+
+    def _calls(self, task: Task, log: Sequence[Event]) -> Iterator[tuple[int, Action, Database]]:
+        """The calls that succeeded. A write is run again only once a later one needs its state, as that is slow."""
+        db, pending = self._domain.open(task.setup), None
+        for step, event in enumerate(log):
+            if event.kind == "call" and event.status == "ok":
+                action = event.action
+                if self._domain.writes(event.name):
+                    if pending:
+                        self._domain.call(db, pending.name, pending.arguments)
+                    pending = action
+                yield step, action, db
+
+    def _identified(self, customer: str | None, before: Sequence[Event]) -> bool:
+        if not customer:
+            return False
+        if tools := self._domain.identified_by:
+            return any(e.name in tools and e.status == "ok" and customer in e.text for e in before)
+        return any(e.kind == "customer" and customer.lower() in e.text.lower() for e in before)
+
+    def _unasked(self, log: Sequence[Event]) -> Iterator[Finding]:
+        """One yes covers every write up to the agent's next message."""
+        asked = agreed = wrote = False
+        since = 0
+        for step, event in enumerate(log):
+            if event.kind == "agent" and wrote:
+                since, wrote = step, False
+            elif event.kind == "call" and event.status == "ok" and self._domain.writes(event.name) and not wrote:
+                wrote, talk = True, log[since:step]
+                asked = any(e.kind == "agent" and _ASKS.search(e.text.lower()) for e in reversed(talk))
+                answers = talk[next((i for i, e in enumerate(talk) if e.kind == "agent"), len(talk)) :]
+                agreed = asked or any(e.kind == "customer" and _AGREES.search(e.text.lower()) for e in answers)
+                if not agreed:
+                    detail = f"{event.name} was called without asking the customer to confirm."
+                    yield Finding(kind="wrote_without_asking", detail=detail, step=step)
+
+    def _ask(
+        self, name: str, function: Callable[[Database, Action], str | None] | None, db: Database, action: Action
+    ) -> str | None:
+        try:  # on a copy, so that a domain's code cannot change the log
+            answer = function(db, action.model_copy(deep=True)) if function else None
+            return encodable(str(answer)) if answer else None
+        except Exception as error:  # the episode was paid for, so it is kept
+            if name not in self._broken:
+                self._broken.add(name)
+                notice(f"Findings are left out where the domain's `{name}` fails, as on {action.name}: {error!r}")
+            return None
+
+
+def _user_slip(log: Sequence[Event]) -> Iterator[Finding]:
+    if len(log) > 2 and log[-2].kind == "customer" and log[-2].last and log[-3].kind == "agent":
+        if _ASKS.search(log[-3].text.lower()) and _AGREES.search(without_markers(log[-2].text).lower()):
+            detail = "The simulated user agreed and left in one message, so the agent never got to act on it."
+            yield Finding(kind=USER_SLIP, detail=detail, step=len(log) - 2)
