@@ -5,7 +5,7 @@ from collections.abc import Awaitable
 
 import anyio
 
-from tau_harness.agents import AgentKind, Seat
+from tau_harness.agents import AgentKind, OutOfTime, Seat
 from tau_harness.speech import spoken, without_markers
 from tau_harness.suites import GREETING, Rules
 from tau_harness.trouble import AgentError, Ended, Unscored, describe
@@ -14,6 +14,8 @@ from tau_server.command import first_cause
 from tau_server.control import Handle
 from tau_server.limits import MAX_TEXT
 from tau_server.log import Ending, Event
+
+NEVER_CONNECTED = "The client never connected to the server."
 
 
 class Conversation:
@@ -59,7 +61,7 @@ async def play(kind: AgentKind, seat: Seat, user: User, user_seconds: float) -> 
     """Play until the session has ended, however that comes about."""
     session = seat.session
     conversation = Conversation(session, user, seat.rules, user_seconds)
-    clock = _Clock(math.inf if kind.keeps_time else seat.seconds, _OutOfTime())
+    clock = _Clock(math.inf if kind.keeps_time else seat.seconds, OutOfTime())
     try:
         words = await conversation.open()
         if not session.ending:
@@ -82,6 +84,10 @@ def checked(words: str) -> str:
     return words
 
 
+def connected(log: list[Event]) -> bool:
+    return any(event.kind == "client" for event in log)
+
+
 async def end_for(error: BaseException, kind: AgentKind, seat: Seat) -> None:
     """End the session with what the agent caused as its failure, and with anything else as no one's."""
     if isinstance(error, Ended):
@@ -90,18 +96,16 @@ async def end_for(error: BaseException, kind: AgentKind, seat: Seat) -> None:
     acted = any(event.kind in ("call", "agent") for event in seat.session.log)
     ending: Ending = "aborted"
     if isinstance(error, AgentError):
-        ending, text = "agent_error", str(error)
-    elif isinstance(error, _OutOfTime) and kind.external and acted:
+        ending, text = "agent_error" if acted or not kind.external else "aborted", str(error)
+    elif isinstance(error, OutOfTime) and kind.external and acted:
         ending, text = "time_limit", f"It took more than {seat.seconds:g} s."
-    elif isinstance(error, _OutOfTime):  # a bare model's time is its provider's doing
+    elif isinstance(error, OutOfTime):  # a bare model's time is its provider's doing
         text = f"The agent gave no answer within {seat.seconds:g} s. Raise --episode-timeout if it is only slow."
     else:
         text = describe(error)
+    if kind.external and isinstance(error, AgentError | OutOfTime) and not connected(seat.session.log):
+        ending, text = "aborted", f"{NEVER_CONNECTED} {text}"
     await seat.session.append(Event(kind="end", ending=ending, text=text))
-
-
-class _OutOfTime(Exception):
-    pass
 
 
 class _Clock:

@@ -2,15 +2,16 @@
 
 import math
 import os
+import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, redirect_stdout, suppress
 
 from tau_domains.task import Task
 from tau_harness.agents import Seat
 from tau_harness.assessing import Assessor
 from tau_harness.cast import Cast
-from tau_harness.episode import play
+from tau_harness.episode import NEVER_CONNECTED, connected, play
 from tau_harness.preparing import is_remote
 from tau_harness.records import Episode
 from tau_harness.trouble import describe
@@ -20,7 +21,6 @@ from tau_server.log import Event
 from tau_server.sessions import Sessions
 
 Play = Callable[[Task, int], Awaitable[Episode]]
-NEVER_CONNECTED = "The client never connected to the server."
 
 
 @asynccontextmanager
@@ -30,6 +30,8 @@ async def open_player(cast: Cast) -> AsyncIterator[Play]:
         # Out of the environment while agents run, so that none inherits it or, in our own process, reads it.
         if token := os.environ.pop(TOKEN_VARIABLE, None):
             stack.callback(os.environ.__setitem__, TOKEN_VARIABLE, token)
+        if cast.agent.external:  # what an agent prints in our process must not spoil the summary
+            stack.enter_context(redirect_stdout(sys.stderr))
         control: LocalControl | RemoteControl
         if is_remote(cast.settings):
             control = RemoteControl(await stack.enter_async_context(http_client()), cast.settings.server, token or "")
@@ -38,7 +40,8 @@ async def open_player(cast: Cast) -> AsyncIterator[Play]:
             if cast.agent.external:
                 from tau_server.http import Access, serve
 
-                access = Access(port=cast.settings.port if cast.agent.shared else 0, shared=cast.agent.shared)
+                port = cast.settings.port if cast.agent.shared else 0
+                access = Access(port=port, shared=cast.agent.shared, policy=not cast.settings.no_policy)
                 control.url = await stack.enter_async_context(serve(control.sessions, access))
         if cast.agent.announce:
             cast.agent.announce(control.url)
@@ -58,7 +61,7 @@ class _Player:
             episode.log = [*(event for event in episode.log if event.kind != "end"), lost]
         end, played = episode.log[-1], any(event.kind == "agent" for event in episode.log)
         # Doing nothing passes many tasks, so a client that never reached its tools must not be graded.
-        absent = self._cast.agent.external and not any(event.kind == "client" for event in episode.log)
+        absent = self._cast.agent.external and not connected(episode.log)
         if absent and end.ending != "aborted" and (played or end.ending != "customer_left"):
             episode.log[-1] = Event(kind="end", ending="aborted", text=f"{NEVER_CONNECTED} {end.text}".strip())
         episode.seconds = round(time.monotonic() - started, 3)
@@ -70,7 +73,8 @@ class _Player:
         session = await self._control.open(cast.terms(task))
         episode.log = session.log
         seconds = settings.episode_timeout or cast.agent.seconds
-        seat = Seat(session, None if settings.no_policy else cast.suite.domain.policy, cast.rules, seconds, episode)
+        policy = None if settings.no_policy else cast.suite.domain.policy
+        seat = Seat(session, policy, cast.rules, seconds, episode, cast.suite.domain.offered)
         try:
             await play(cast.agent, seat, cast.new_user(task, episode), math.inf if cast.user == "human" else seconds)
         finally:

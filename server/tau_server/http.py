@@ -36,6 +36,8 @@ class Access:
     """Opens the control routes. Without one there are none."""
     shared: bool = True
     """Whether `/mcp` is served."""
+    policy: bool = True
+    """Whether `/mcp` may offer the policy, even between episodes."""
     allowed_hosts: Sequence[str] = ()
 
 
@@ -123,7 +125,7 @@ class _App:
             case ["mcp"] if self._access.shared:
                 if not (self._local or (token and _bears(headers, token, mcp_token(token)))):
                     return _refusal(401, "Off loopback, /mcp needs the header Authorization: Bearer <token>.")
-                return self.shared[self._sessions.policy_offered].handle_request
+                return self.shared[self._access.policy and self._sessions.policy_offered].handle_request
             case ["sessions" | "about", *_] if token:
                 if not _bears(headers, token):
                     return _refusal(401, "Control routes need the header Authorization: Bearer $TAU_SERVER_TOKEN.")

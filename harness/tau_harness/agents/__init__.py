@@ -1,6 +1,6 @@
 """Who is tested. Every agent is an MCP client, ours included: there is no second way to reach a tool."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,6 +19,10 @@ Reply = Callable[[str], Awaitable[str]]
 _OURSELVES = types.Implementation(name="tau-harness", version="")
 
 
+class OutOfTime(Exception):
+    """The agent's turns have used up `Seat.seconds`."""
+
+
 @dataclass(frozen=True)
 class Seat:
     """What an agent has in one episode. The task is not part of it."""
@@ -30,6 +34,8 @@ class Seat:
     """How long the agent's turns may take in all."""
     episode: Episode
     """The record being made, for the agent's `usage` and `output`."""
+    tool_names: Collection[str] = ()
+    """For an adapter that approves calls. Listing them over MCP would count as the agent connecting."""
 
     @asynccontextmanager
     async def tools(self) -> AsyncIterator["Tools"]:

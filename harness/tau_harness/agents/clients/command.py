@@ -1,0 +1,95 @@
+"""A command that is started once for an episode, with the customer's first words in its prompt."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import anyio
+
+from tau_harness.agents import AgentKind, OutOfTime, Reply, Seat
+from tau_harness.agents.clients.blame import blamed, kept, last_words, provider_trouble
+from tau_harness.agents.clients.launch import Launch
+from tau_harness.agents.clients.messaging import next_message
+from tau_harness.agents.clients.program import Program
+from tau_harness.agents.clients.readers import READERS
+from tau_harness.episode import checked
+from tau_harness.speech import spoken
+from tau_server import wording
+from tau_server.log import Event
+
+SECONDS_TO_FINISH = 20  # after the ending, for a last request to its model and then its report of usage
+
+
+def command_agent(launch: Launch, *, briefed: bool) -> AgentKind:
+    @asynccontextmanager
+    async def start(seat: Seat) -> AsyncIterator[Reply]:
+        briefing = wording.briefing(seat.policy, messaging=True)
+        opening = wording.opening(seat.session.log[-1].text)
+        prompt = opening if launch.recipe.takes_briefing else f"{briefing}\n\n{opening}"
+        async with launch.start(seat, briefing, prompt) as (program, _):
+            command = _Command(seat, program, launch.recipe.output)
+            try:
+                yield command.reply
+                with anyio.move_on_after(min(SECONDS_TO_FINISH, seat.seconds)):
+                    await program.exited.wait()
+            except OutOfTime:
+                command.raise_if_retrying()
+                raise
+            finally:
+                command.record()
+
+    prompts = {"agent": wording.briefing("{policy}", messaging=True)}
+    return AgentKind(start, external=True, messaging=True, briefed=briefed, concurrency=4, prompts=prompts)
+
+
+class _Command:
+    def __init__(self, seat: Seat, program: Program, output: str) -> None:
+        self._seat, self._program, self._read = seat, program, READERS[output]
+        self._past = 0  # how much it had written to standard error when it last acted
+
+    async def reply(self, _words: str) -> str:
+        """The words have reached it already, in its prompt or as the result of its pending call."""
+        session, program = self._seat.session, self._program
+        async with anyio.create_task_group() as group:
+
+            async def stop_at_exit() -> None:
+                await program.exited.wait()
+                group.cancel_scope.cancel()
+
+            group.start_soon(stop_at_exit)
+            message = await next_message(session, self._note_progress)
+            group.cancel_scope.cancel()
+            return message
+        await session.refresh()
+        if not session.ending:
+            await session.append(self._last_event())
+        return ""
+
+    def raise_if_retrying(self) -> None:
+        """Time that went on a provider's outage is not the agent's."""
+        program = self._program
+        error = self._read(program.out.text()).error or last_words(program.err.text(self._past))
+        if provider_trouble(error):
+            raise blamed("", error)
+
+    def record(self) -> None:
+        out, episode = self._program.out.text(), self._seat.episode
+        episode.usage["agent"], episode.output = self._read(out).usage, kept(out, self._program.err.text())
+
+    def _note_progress(self) -> None:
+        self._past = self._program.err.count
+
+    def _last_event(self) -> Event:
+        """What its exit means for a conversation that was still open."""
+        program, log = self._program, self._seat.session.log
+        report, complaint = self._read(program.out.text()), last_words(program.err.text())
+        if status := program.process.returncode:
+            raise blamed(f"It exited with status {status}.", report.error or complaint or last_words(report.answer))
+        if report.error:
+            raise blamed("It stopped with an error.", report.error)
+        if spoken(report.answer):
+            return Event(kind="agent", text=checked(report.answer), last=True)
+        if not any(event.kind in ("call", "agent") for event in log):
+            raise blamed("It exited without a call or an answer.", complaint)
+        if provider_trouble(complaint):
+            raise blamed("", complaint)
+        return Event(kind="end", ending="agent_left")

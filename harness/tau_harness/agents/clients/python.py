@@ -1,0 +1,71 @@
+"""The operator's own Python agent. docs/clients.md has the contract, which must hold for ever."""
+
+import inspect
+import math
+import sys
+import traceback
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, redirect_stdout
+from typing import Any
+
+import anyio
+
+from tau_domains.errors import InputError
+from tau_harness import plugins
+from tau_harness.agents import AgentKind, Reply, Seat
+from tau_harness.agents.clients.blame import blamed, kept
+from tau_harness.records import Usage
+from tau_harness.trouble import AgentError
+from tau_server import wording
+from tau_server.command import first_cause
+
+
+def python_agent(spec: str) -> AgentKind:
+    with redirect_stdout(sys.stderr):
+        factory = plugins.load(spec, "--agent py:")
+    try:
+        inspect.signature(factory).bind("url", "instructions")
+    except (TypeError, ValueError):
+        raise InputError(f"{spec} must take (mcp_url, instructions), and return a function of a message.") from None
+
+    @asynccontextmanager
+    async def start(seat: Seat) -> AsyncIterator[Reply]:
+        seat.episode.usage["agent"] = Usage(dollars=None)
+        agent = None
+
+        async def reply(words: str) -> str:
+            nonlocal agent
+            if agent is None:  # here, so that a start that hangs is on the clock
+                agent = await _call(seat, factory, seat.session.url, wording.briefing(seat.policy, messaging=False))
+            answer = await _call(seat, agent, words)
+            if not isinstance(answer, str):
+                raise AgentError(f"It returned {type(answer).__name__}, and not the text of its reply.")
+            return answer
+
+        yield reply
+
+    prompts = {"agent": wording.briefing("{policy}", messaging=False)}
+    return AgentKind(start, external=True, briefed=True, prompts=prompts)
+
+
+async def _call(seat: Seat, function: Callable[..., Any], *arguments: str) -> Any:
+    """In a thread, since our server shares this event loop. There, an async function only makes its coroutine."""
+    try:
+        unlimited = anyio.CapacityLimiter(math.inf)
+        result = await anyio.to_thread.run_sync(function, *arguments, abandon_on_cancel=True, limiter=unlimited)
+        return await result if inspect.isawaitable(result) else result
+    except (Exception, SystemExit) as raised:
+        seat.episode.output = kept("".join(traceback.format_exception(raised)))
+        raise blamed("It raised", _causes(raised)) from None
+
+
+def _causes(raised: BaseException) -> str:
+    """A line for each, the first cause first. A framework may wrap its provider's error in one of its own."""
+    lines: list[str] = []
+    error: BaseException | None = raised
+    while error and len(lines) < 10:
+        error = first_cause(error)
+        status = getattr(error, "status_code", None)
+        lines.append(f"{type(error).__name__}: {error}" + (f" (status {status})" if status else ""))
+        error = error.__cause__
+    return "\n".join(reversed(lines))

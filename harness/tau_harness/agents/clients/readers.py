@@ -1,0 +1,118 @@
+"""What each client prints, read as its final answer, its error and its usage."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from tau_harness.agents.clients.blame import provider_trouble
+from tau_harness.records import Usage
+
+_ERROR_LINE = re.compile(r'\W*(?:API Error|\w*(?:Error|Exception)\b\W*[:\]\d]|error"?:)|\{.*"is_error": ?true', re.I)
+
+
+@dataclass
+class Report:
+    answer: str = ""
+    error: str = ""
+    """The latest one, unless the client went on after it."""
+    usage: Usage = field(default_factory=lambda: Usage(dollars=None))
+
+
+def plain(out: str) -> Report:
+    """All that a command prints is its answer, unless it ends with an error that is plainly an API's."""
+    lines = out.strip().splitlines()[-20:]
+    start = next((n for n, line in enumerate(lines) if _ERROR_LINE.match(line)), len(lines))
+    error = "\n".join(lines[start:])
+    return Report(error=error) if provider_trouble(error) or "api error" in error.lower() else Report(answer=out)
+
+
+def claude(out: str) -> Report:
+    report = Report()
+    for event in _events(out):
+        match event:
+            case {"subtype": "api_retry"}:
+                report.error = f"API error {event.get('error_status') or 'connection error'}: {event.get('error')}"
+            case {"type": "assistant"}:
+                report.error = ""
+            case {"type": "result"}:
+                text = str(event.get("result") or "")
+                if event.get("is_error"):
+                    report.error = text or str(event.get("errors") or event.get("subtype"))
+                else:
+                    report.answer, report.error = text, ""
+                tokens = event.get("usage") or {}
+                read = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+                report.usage = usage(tokens, read, ("output_tokens",), event.get("total_cost_usd"))
+    return report
+
+
+def codex(out: str) -> Report:
+    report = Report()
+    for event in _events(out):
+        match event:
+            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
+                report.answer, report.error = text, ""
+            case {"type": "item.started", "item": {"type": "mcp_tool_call"}}:
+                report.answer = report.error = ""
+            case {"type": "error", "message": message} | {"type": "turn.failed", "error": {"message": message}}:
+                report.error = str(message)
+            case {"type": "turn.completed", "usage": dict(tokens)}:
+                report.error, report.usage = "", usage(tokens, ("input_tokens",), ("output_tokens",))
+    return report
+
+
+def gemini(out: str) -> Report:
+    report = Report()
+    for event in _events(out):
+        match event:
+            case {"type": "message", "role": "assistant", "content": str(text)}:
+                report.answer += text
+            case {"type": "tool_use"}:
+                report.answer = report.error = ""
+            case {"type": "error", "message": message} | {"type": "result", "error": {"message": message}}:
+                report.error = str(message)
+        if isinstance(tokens := event.get("stats"), dict):
+            report.usage = usage(tokens, ("input_tokens",), ("output_tokens",))
+    return report
+
+
+def opencode(out: str) -> Report:
+    report, steps = Report(), []
+    for event in _events(out):
+        match event:
+            case {"type": "step_start"}:
+                report.answer = report.error = ""
+            case {"type": "text", "part": {"text": str(text)}}:
+                report.answer += text
+            case {"type": "error", "error": error}:
+                report.error = json.dumps(error)
+            case {"type": "step_finish", "part": {"tokens": dict(tokens)} as part}:
+                tokens = {**tokens, **(tokens.get("cache") or {})}
+                steps.append(usage(tokens, ("input", "read", "write"), ("output", "reasoning"), part.get("cost")))
+    if steps:
+        report.usage = Usage()
+        for step in steps:
+            report.usage.add(step)
+    return report
+
+
+READERS: dict[str, Callable[[str], Report]] = {read.__name__: read for read in (plain, claude, codex, gemini, opencode)}
+
+
+def usage(tokens: dict[str, Any], read: tuple[str, ...], written: tuple[str, ...], dollars: object = None) -> Usage:
+    """A client gives 0 for a model that it has no price for, so that is unknown too."""
+    counts = [sum(n for key in keys if isinstance(n := tokens.get(key), int)) for keys in (read, written)]
+    priced = dollars if isinstance(dollars, int | float) and dollars > 0 else None
+    return Usage(input_tokens=counts[0], output_tokens=counts[1], dollars=priced)
+
+
+def _events(out: str) -> Iterator[dict[str, Any]]:
+    for line in out.split("\n"):
+        try:
+            event = json.loads(line)
+        except (ValueError, RecursionError):
+            continue
+        if isinstance(event, dict):
+            yield event
