@@ -1,8 +1,27 @@
-"""A rule-based agent that needs no model."""
+"""A rule-based agent that needs no model. It has the customer's words and the tools' results, like any client."""
 
-from tau_harness.agents import AgentKind
-from tau_harness.agents.calibration import NULL
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from tau_domains.errors import InputError
+from tau_harness.agents import AgentKind, Reply, Seat
+from tau_harness.agents.baseline.airline import Airline
+from tau_harness.agents.baseline.clerk import Clerk
+from tau_harness.agents.baseline.retail import Retail
+
+CLERKS: dict[str, type[Clerk]] = {"retail": Retail, "airline": Airline}
 
 
 def baseline(domain: str) -> AgentKind:
-    return NULL
+    if domain not in CLERKS:
+        raise InputError(
+            f"The baseline agent knows only retail and airline, not {domain!r}. "
+            "Use --agent oracle to check the tasks, or --agent PROVIDER/MODEL to test a model."
+        )
+
+    @asynccontextmanager
+    async def start(seat: Seat) -> AsyncIterator[Reply]:
+        async with seat.tools() as tools:
+            yield CLERKS[domain](tools).reply
+
+    return AgentKind(start)
