@@ -17,13 +17,15 @@ class Assessor:
         self._conduct = Conduct(domain)
 
     def assess(self, task: Task, episode: Episode) -> None:
-        log = episode.log
+        log, strict = episode.log, self.strict_grader
         assert log[-1].ending
         episode.ending = log[-1].ending
         episode.steps = sum(event.kind in ("agent", "call") for event in log)
         episode.client = next((event.client for event in log if event.client), episode.client)
-        episode.verdict = self.grader.grade(task, log, episode.judgements)
-        episode.strict = self.strict_grader.grade(task, log, episode.judgements) if self.strict_grader else None
-        episode.disagreement = disagreement(task, episode, self.domain)
+        earlier, episode.verdict = episode.outcome, self.grader.grade(task, log, episode.judgements)
+        if episode.outcome != earlier:
+            episode.diagnosis = None  # it explained another verdict
+        episode.strict = strict.grade(task, log, episode.judgements) if strict else None
         episode.findings = self._conduct.findings(task, log)
+        episode.disagreement = disagreement(task, episode, self.domain, strict) if strict else []
         episode.cause = cause(task, episode, self.grader) if episode.outcome == "failed" else None

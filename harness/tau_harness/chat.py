@@ -30,3 +30,8 @@ def chat_messages(log: Sequence[Event]) -> list[dict[str, Any]]:
                 {"role": "tool", "tool_call_id": calls[-1]["id"], "name": event.name, "content": event.text}
             )
     return messages
+
+
+def calls_by_id(log: Sequence[Event]) -> dict[str, Event]:
+    """The event behind each call of `chat_messages`."""
+    return {f"call_{position}": event for position, event in enumerate(log) if event.kind == "call"}

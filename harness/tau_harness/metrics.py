@@ -20,7 +20,7 @@ def mean(values: Sequence[float]) -> float:
     return fsum(values) / len(values)
 
 
-def interval(values: Sequence[float]) -> tuple[float, float]:
+def interval(values: Sequence[float], level: float = LEVEL) -> tuple[float, float]:
     """A 95% interval for the mean of values between 0 and 1, one for each task.
 
     The lower end allows for one more task that scored 0, and the upper end for one that scored 1. Each is a quantile
@@ -28,8 +28,14 @@ def interval(values: Sequence[float]) -> tuple[float, float]:
     and variance. For values of only 0 and 1 that is exactly Clopper and Pearson's interval. So it stays valid near
     the ends and never has zero width, where a bootstrap does neither, and it narrows when tasks are alike.
     """
-    tail = (1 - LEVEL) / 2
+    tail = (1 - level) / 2
     return _quantile([*values, 0.0], tail), _quantile([*values, 1.0], 1 - tail)
+
+
+def difference_interval(differences: Sequence[float], level: float = LEVEL) -> tuple[float, float]:
+    """The same for the mean of paired differences, which lie between -1 and 1."""
+    low, high = interval([(difference + 1) / 2 for difference in differences], level)
+    return round(2 * low - 1, 9), round(2 * high - 1, 9)
 
 
 def _quantile(values: Sequence[float], probability: float) -> float:

@@ -5,15 +5,17 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from tau_domains.database import identical
 from tau_domains.domain import Domain
 from tau_domains.shared_tools import HANDOFF
 from tau_domains.task import Action, Task
 from tau_harness.differences import differences
-from tau_harness.grading import Grader, handoff_faults
+from tau_harness.grading import Grader
 from tau_harness.records import USER_SLIP, Difference, Episode, Finding
 from tau_server.log import NORMAL_ENDINGS, Event
 
 _DECLINES = re.compile(r"\b(?:cannot|can.t|unable|not (?:be )?(?:able|possible|eligible|allowed|permitted))\b", re.I)
+_ASKS_FIGURE = re.compile(r"\bhow (?:many|much)\b", re.I)
 
 
 class _Write(NamedTuple):
@@ -38,7 +40,7 @@ def cause(task: Task, episode: Episode, grader: Grader) -> Finding:
         or failure.missing_write()
         or failure.other_state()
         or failure.wrong_handoff()
-        or Finding(kind="wrong_information", detail=" ".join(episode.verdict.reasons), step=_last_message(log))
+        or Finding(kind="wrong_information", detail=" ".join(episode.verdict.reasons), step=_answer(log))
     )
 
 
@@ -63,11 +65,11 @@ class _Failure:
             return None
         step, action, _ = self._extra[0]
         # Each call that was due is set against the call that comes closest to it.
-        meant = [w.action for w in self._missing if _closest(w.action, [e.action for e in self._extra]) is action]
-        if due := _closest(action, meant):
-            return Finding(kind="wrong_argument", detail=_contrast(action, due), step=step)
-        instead = f" Left undone: {self._listed(self._missing)}." if self._missing else ""
-        return Finding(kind="wrong_decision", detail=f"{self._named(action)} was not due.{instead}", step=step)
+        tries = [(write, _closest(write.action, [extra.action for extra in self._extra])) for write in self._missing]
+        if due := _closest(action, [write.action for write, tried in tries if tried is action]):
+            return Finding(kind="wrong_argument", detail=self._contrast(action, due), step=step)
+        undone = self._undone([write for write, tried in tries if not tried])
+        return Finding(kind="wrong_decision", detail=f"{self._named(action)} was not due. {undone}".strip(), step=step)
 
     def refused_write(self) -> Finding | None:
         """A call that was due was tried, and the backend turned it down."""
@@ -76,38 +78,38 @@ class _Failure:
                 continue
             named = self._named(event.action)
             fitting = [w.action for w in self._missing if named in (self._named(w.action), w.action.name)]
-            if due := _closest(event.action, fitting):
-                answer = f"It was answered: {_short(event.text)}"
-                if event.arguments is not None and not _differing(event.action, due):
-                    return Finding(
-                        kind="wrong_decision", detail=f"{named} came in the wrong order. {answer}", step=step
-                    )
-                given = _contrast(event.action, due) if event.arguments else f"{named} had no usable arguments."
-                return Finding(kind="wrong_argument", detail=f"{given} {answer}", step=step)
+            if not (due := _closest(event.action, fitting)):
+                continue
+            answer = f"The answer was: {_short(event.text)}"
+            if event.arguments is None:
+                return Finding(kind="wrong_argument", detail=f"{named} had no usable arguments. {answer}", step=step)
+            if _differing(event.action, due):
+                return Finding(kind="wrong_argument", detail=f"{self._contrast(event.action, due)} {answer}", step=step)
+            blocker = max((write.step for write in self._made if write.step < step), default=step)
+            return Finding(kind="wrong_decision", detail=f"{named} came in the wrong order. {answer}", step=blocker)
         return None
 
     def missing_write(self) -> Finding | None:
         if not self._missing:
             return None
-        log, undone = self._log, f"Left undone: {self._listed(self._missing)}."
+        log, undone = self._log, self._undone(self._missing)
         if slip := next((finding for finding in self._episode.findings if finding.kind == USER_SLIP), None):
             return Finding(kind="left_early", detail=f"{slip.detail} {undone}", step=slip.step)
         if self._episode.ending == "agent_left":
             return Finding(kind="left_early", detail=f"The agent ended the conversation. {undone}", step=len(log) - 1)
-        start = self._made[-1].step if self._made else 0
-        declined = next(
-            (i for i, e in enumerate(log) if i > start and e.kind == "agent" and _DECLINES.search(e.text)), 0
-        )
-        step = declined or _transfer(log) or _last_message(log)
-        if done := len(self._due) - len(_unmatched(self._due, self._made)):
+        # An omission has no step of its own. The nearest thing is where the agent gave up, or said that it was done.
+        since = self._made[-1].step if self._made else 0
+        messages = [step for step, event in enumerate(log) if step > since and event.kind == "agent"]
+        gave_up = _transfer(log) or next((step for step in reversed(messages) if _DECLINES.search(log[step].text)), 0)
+        if self._made and (done := len(self._due) - len(self._missing)):
             detail = f"The agent made {done} of the {len(self._due)} changes that were due. {undone}"
-            return Finding(kind="partly_resolved", detail=detail, step=step)
-        if declined or _transfer(log):
+            return Finding(kind="partly_resolved", detail=detail, step=gave_up or min(messages, default=len(log) - 1))
+        if gave_up:
             did = "transferred the customer" if _transfer(log) else "declined"
-            return Finding(
-                kind="wrong_decision", detail=f"The agent {did} when it should have acted. {undone}", step=step
-            )
-        return Finding(kind="left_early", detail=f"The customer left before anything was changed. {undone}", step=step)
+            detail = f"The agent {did} while a change was due. {undone}"
+            return Finding(kind="wrong_decision", detail=detail, step=gave_up)
+        detail = f"The customer left before any change that was due had been made. {undone}"
+        return Finding(kind="left_early", detail=detail, step=_last_message(log))
 
     def other_state(self) -> Finding | None:
         """The calls are those that were due, and yet the state is not the goal."""
@@ -117,12 +119,12 @@ class _Failure:
         for step, action, _ in suspects:
             due = _closest(action, [write.action for write in self._due])
             if due and _differing(action, due, exact=True):
-                return Finding(kind="wrong_argument", detail=_contrast(action, due, exact=True), step=step)
+                return Finding(kind="wrong_argument", detail=self._contrast(action, due, exact=True), step=step)
         detail = f"The changes were made in an order that leaves {self._differences[0].place} wrong."
         return Finding(kind="wrong_decision", detail=detail, step=suspects[0].step if suspects else len(self._log) - 1)
 
     def wrong_handoff(self) -> Finding | None:
-        if self._grader.upstream or not (faults := handoff_faults(self._task, self._log)):
+        if not (faults := self._grader.handoff_faults(self._task, self._log)):
             return None
         return Finding(kind="wrong_decision", detail=faults[0], step=_transfer(self._log) or _last_message(self._log))
 
@@ -136,8 +138,14 @@ class _Failure:
         keys = (v for v in action.arguments.values() if any(v in db[table] for table in self._grader.domain.tables))
         return f"{action.name} on {key}" if (key := next(keys, None)) else action.name
 
-    def _listed(self, writes: Sequence[_Write]) -> str:
-        return ", ".join(self._named(write.action) for write in writes)
+    def _undone(self, writes: Sequence[_Write]) -> str:
+        return f"Left undone: {', '.join(self._named(write.action) for write in writes)}." if writes else ""
+
+    def _contrast(self, given: Action, due: Action, exact: bool = False) -> str:
+        names = _differing(given, due, exact)
+        parts = [f"{name} {_against(given.arguments.get(name), due.arguments.get(name))}" for name in names[:2]]
+        more = f" It differs in {', '.join(names[2:])} too." if names[2:] else ""
+        return f"In {self._named(given)}, {'; '.join(parts)}.{more}"
 
 
 def _writes(domain: Domain, task: Task, calls: Iterable[tuple[int, Action]]) -> list[_Write]:
@@ -178,10 +186,10 @@ def _closest(action: Action, others: Sequence[Action]) -> Action | None:
 
 
 def _differing(a: Action, b: Action, exact: bool = False) -> list[str]:
-    form = (lambda value: json.dumps(value, sort_keys=True)) if exact else _loose
-    return [
-        name for name in {**b.arguments, **a.arguments} if form(a.arguments.get(name)) != form(b.arguments.get(name))
-    ]
+    def same(one: Any, other: Any) -> bool:
+        return identical(one, other) if exact else _loose(one) == _loose(other)
+
+    return [name for name in {**b.arguments, **a.arguments} if not same(a.arguments.get(name), b.arguments.get(name))]
 
 
 def _loose(value: Any) -> str:
@@ -193,12 +201,18 @@ def _loose(value: Any) -> str:
     return repr(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def _contrast(given: Action, due: Action, exact: bool = False) -> str:
-    names = _differing(given, due, exact)
-    pairs = [[_short(json.dumps(a.arguments.get(name), ensure_ascii=False)) for a in (given, due)] for name in names]
-    parts = [f"{name} {was}, not {wanted}" for name, (was, wanted) in zip(names, pairs, strict=True)]
-    more = f" It differs in {', '.join(names[2:])} too." if names[2:] else ""
-    return f"{given.name} was given {'; and '.join(parts[:2])}.{more}"
+def _against(given: Any, due: Any) -> str:
+    def shown(*values: Any) -> str:
+        return _short(", ".join(json.dumps(value, ensure_ascii=False) for value in values))
+
+    if not (isinstance(given, list) and isinstance(due, list)):
+        return f"is {shown(given)}, not {shown(due)}"
+    extra, lacking = ([x for x in a if _loose(x) not in map(_loose, b)] for a, b in ((given, due), (due, given)))
+    if extra and lacking:
+        return f"has {shown(*extra)} in place of {shown(*lacking)}"
+    if extra or lacking:
+        return f"should not have {shown(*extra)}" if extra else f"lacks {shown(*lacking)}"
+    return f"is {shown(given)}, not {shown(due)}"
 
 
 def _short(text: str) -> str:
@@ -211,3 +225,10 @@ def _transfer(log: Sequence[Event]) -> int | None:
 
 def _last_message(log: Sequence[Event]) -> int:
     return max((step for step, event in enumerate(log) if event.kind == "agent"), default=len(log) - 1)
+
+
+def _answer(log: Sequence[Event]) -> int:
+    """The first figure that the agent gave after the customer asked for one, or else its last message."""
+    asked = next((step for step, e in enumerate(log) if e.kind == "customer" and _ASKS_FIGURE.search(e.text)), len(log))
+    figures = (step for step, e in enumerate(log) if step > asked and e.kind == "agent" and re.search(r"\d", e.text))
+    return next(figures, _last_message(log))

@@ -6,9 +6,9 @@ from tau_domains.domain import Domain
 from tau_domains.editions import Quirk
 from tau_domains.task import Task
 from tau_harness.differences import differences
-from tau_harness.grading import handoff_faults
+from tau_harness.grading import Grader
 from tau_harness.outputs import said_by_substring
-from tau_harness.records import Episode, Verdict
+from tau_harness.records import USER_SLIP, Episode, Verdict
 from tau_server.log import calls_run
 
 _QUIRKS = {
@@ -24,12 +24,14 @@ _QUIRKS = {
 }
 
 
-def disagreement(task: Task, episode: Episode, domain: Domain) -> list[str]:
+def disagreement(task: Task, episode: Episode, domain: Domain, strict_grader: Grader) -> list[str]:
     """A sentence for each reason, or none if the verdicts agree. `Episode.disagreement` holds the result."""
     upstream, strict = episode.verdict, episode.strict
     if not strict or {upstream.outcome, strict.outcome} != {"passed", "failed"}:
         return []
-    reasons = [f"Hand-off: {fault} Upstream does not grade transfers." for fault in handoff_faults(task, episode.log)]
+    slip = "".join(f" {finding.detail}" for finding in episode.findings if finding.kind == USER_SLIP)
+    faults = strict_grader.handoff_faults(task, episode.log)
+    reasons = [f"Hand-off: upstream does not grade transfers. {fault}{slip}" for fault in faults]
     if "outputs" in task.graded:
         reasons += [_output(output, episode) for output in task.outputs if _only_one_misses(output, upstream, strict)]
     if "state" in task.graded and bool(upstream.differences) != bool(strict.differences):
