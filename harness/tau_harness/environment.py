@@ -143,12 +143,10 @@ def _assistant(message: Any) -> Message:
     """A slip in the trainer's own code must raise, and not pass for an episode that went wrong."""
     if hasattr(message, "model_dump"):  # as the OpenAI client and litellm return it
         message = message.model_dump(exclude_none=True)
-    match message:
-        case str():
-            return {"role": "assistant", "content": message}
-        case {**fields} if isinstance(fields.get("content") or "", str) and all(
-            isinstance(call, Mapping) and isinstance(call.get("function"), Mapping)
-            for call in fields.get("tool_calls") or ()
-        ):
+    if isinstance(message, str):
+        message = {"content": message}
+    if isinstance(message, Mapping) and isinstance(message.get("content") or "", str):
+        calls = message.get("tool_calls") or ()
+        if all(isinstance(call, Mapping) and isinstance(call.get("function"), Mapping) for call in calls):
             return {"role": "assistant", **message}
     raise InputError('step takes a text, or a message with "content" and "tool_calls" in OpenAI\'s chat format.')

@@ -1,7 +1,7 @@
 """The `tau-harness` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
 import signal
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, Parameter
 
@@ -15,7 +15,7 @@ app = App(
     default_parameter=Parameter(negative=()),
 )
 app.default(running.run)
-_COMMANDS = (running.run, running.replay, *reporting.COMMANDS, *explaining.COMMANDS, *authoring.COMMANDS)
+_COMMANDS: tuple[Callable[..., object], ...] = (running.run, running.replay, *reporting.COMMANDS, *explaining.COMMANDS, *authoring.COMMANDS)
 for _position, _command in enumerate(_COMMANDS):
     app.command(_command, sort_key=_position)
 

@@ -45,14 +45,15 @@ _CONFIRM = _any(
     r"yes\b",
     r"(?:correct|right|okay|ok|good|acceptable|fine|work for you|agreed?|approve)\W*\?",
     r"(?:do you|you) (?:agree|approve|accept|authori[sz]e)",
-    r"go-ahead",
+    r"go-ahead|good to go",
+    r"(?:book|cancel|send|do|submit|change|return) (?:it|that|this|them|those|these)\b[^?]{0,20}\?",
 )
 _REFUSAL = _any(
     r"can(?:no|'| no)t\b",
     r"could(?:n't| not)",
     r"unable",
-    r"(?:not|n't)(?: be)? (?:able|possible|allowed|permitted|eligible|supported|available|an option|something)",
-    r"(?:not|n't) (?:allow|permit|qualify|meet|let|have the ability|cover)",
+    r"(?:not|\w+n't)(?: be)? (?:able|possible|allowed|permitted|eligible|supported|available|an option|something)",
+    r"(?:not|\w+n't) (?:allow|permit|qualify|meet|let|have the ability|cover)",
     r"ineligible|impossible|unfortunately|i'm afraid|no way to|against (?:our|the) policy",
     r"(?:can|may) only",
     r"only (?:be|able|possible|allow)",
@@ -68,7 +69,8 @@ _CAVEAT = _any(
 _SORRY = _any(r"unfortunately|sorry|afraid|already")
 _DID = (
     r"(?:cancel+ed|updated|changed|modified|exchanged|returned|submitted|processed|booked|added|issued|sent"
-    r"|requested|initiated|completed?|placed|refunded|switched|upgraded|downgraded|started|confirmed|done|made|set up)"
+    r"|requested|initiated|completed?|placed|refunded|switched|upgraded|downgraded|started|confirmed|done|made|set up"
+    r"|swapped|moved|replaced|arranged|in place)"
 )
 _DONE = _any(
     rf"(?:has|have|'s|'ve) (?:now |all |both )?been (?:successfully )?{_DID}",
@@ -76,14 +78,14 @@ _DONE = _any(
     rf"(?:is|are|was|were|that's|it's) (?:now |all |both )?{_DID}\b",
     r"successful",
     r"all (?:set|done|sorted)",
-    r"^done\b",
+    rf"(?:^|(?<=[.!] ))(?:[a-z]+ ){{0,2}}{_DID}[.!]",  # "Done." and "Bags added!"
     r"(?:went|gone) through",
     r"taken care of",
 )
 _WORKING = _any(
     r"(?:one|a) (?:moment|second|minute)",
     r"hold on|bear with|please (?:hold|wait)",
-    r"let me (?!know)",
+    r"(?<!n't )(?<!not )let me (?!know)",
     r"i(?:'ll| will| am going to|'m going to) (?:now |go ahead and |first )?"
     r"(?:check|look|proceed|process|start|search|update|cancel|book|submit|calculate|retrieve|find|verify)",
 )
@@ -113,7 +115,7 @@ def hear(message: str) -> Heard:
             asking.append(line)
             continue
         sentences = [s.strip() for s in _SENTENCE.findall(line) if "?" in s or _ASKING.search(s)]
-        asking += [s for s in sentences if not _OPEN_ENDED.search(s) or _CONFIRM.search(_OPEN_ENDED.split(s)[0])]
+        asking += [s for s in sentences if _asks_something(s)]
         listing = bool(sentences) and line.endswith(":")
     return Heard(
         questions="\n".join(asking),
@@ -126,3 +128,9 @@ def hear(message: str) -> Heard:
         reports_done=bool(_DONE.search(text)),
         still_working=not asking and bool(_WORKING.search(text)) and not _OPEN_ENDED.search(text),
     )
+
+
+def _asks_something(sentence: str) -> bool:
+    """Whether it is more than "anything else?", which may well follow a real question in the same sentence."""
+    before, *open_ended = _OPEN_ENDED.split(sentence)
+    return not open_ended or bool(_CONFIRM.search(before) or re.search(r"\b(?:provide|share|give me|tell me)", before))
