@@ -1,17 +1,28 @@
 """A tool is a typed function. Its signature and docstring give the schema that agents see."""
 
 import inspect
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, get_type_hints, overload
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints, overload
 
 import docstring_parser
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
 from pydantic import TypeAdapter
+from typing_extensions import is_typeddict
+
+from tau_domains.database import Database
+from tau_domains.errors import InputError
 
 Schema = dict[str, Any]
+
+_SERVERS_TOOLS = ("start_session", "message_customer")
+_SERVERS_ARGUMENT = "session_id"
+_SCALARS = (str, int, float, bool, NoneType)
 
 
 @dataclass(frozen=True)
@@ -73,6 +84,81 @@ def tool(
     `list`, `dict` or a `TypedDict`. A returned string reaches the agent as it is, and anything else as JSON.
     """
     return Tool(function) if function else lambda function: Tool(function, writes)
+
+
+def check_tools(tools: Sequence[Tool], declared_in: Path) -> None:
+    """A fault that showed only once an agent called the tool would be charged to the agent."""
+    if not isinstance(tools, list | tuple) or not tools:
+        raise InputError(f"{declared_in}: the domain has no list of tools. Write Domain(..., tools=[one, another]).")
+    names: set[str] = set()
+    for entry in tools:
+        function = entry.function if isinstance(entry, Tool) else entry
+        if not inspect.isfunction(function):
+            raise InputError(f"{declared_in}: {function!r:.60} is listed as a tool. List functions marked with @tool.")
+        fault = _fault(entry) if isinstance(entry, Tool) else "is not a tool. Put @tool above it."
+        if function.__name__ in names:
+            fault = "is the name of two of the domain's tools. Rename one, or list it once."
+        if fault:
+            code = inspect.unwrap(function).__code__
+            raise InputError(f"{code.co_filename}, line {code.co_firstlineno}: {function.__name__} {fault}")
+        names.add(function.__name__)
+
+
+def _fault(tool: Tool) -> str | None:
+    function = inspect.unwrap(tool.function)
+    if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
+        return "is async, but a tool must finish in one step. Write def for async def."
+    if inspect.isgeneratorfunction(function):
+        return "yields, but a tool gives one result. Return a list."
+    if tool.name in _SERVERS_TOOLS or not re.fullmatch(r"\w{1,64}", tool.name, re.ASCII):
+        return f"needs another name: up to 64 of a-z, 0-9 and _, and not {' or '.join(_SERVERS_TOOLS)}."
+    try:
+        hints = get_type_hints(tool.function)
+        parameters = list(inspect.signature(tool.function).parameters.values())
+        first = parameters[0] if parameters else None
+        if first is None or hints.get(first.name, Database if first.name == "db" else None) is not Database:
+            return "does not take the database. Make `db: Database` its first parameter."
+        for parameter in parameters[1:]:
+            if fault := _parameter_fault(parameter, hints):
+                return fault
+        Draft202012Validator.check_schema(tool.schema)
+    except Exception as error:
+        cause = str(error).partition("\n")[0].rstrip(".")
+        return f"has a type that cannot be used: {cause}. Mend its annotations."
+    return None
+
+
+def _parameter_fault(parameter: inspect.Parameter, hints: Mapping[str, Any]) -> str | None:
+    name = parameter.name
+    if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+        return f"takes {name} as a {parameter.kind.description} parameter. Give each argument a plain name."
+    if name == _SERVERS_ARGUMENT:
+        return f"takes {name}, which the server adds to calls itself. Rename it."
+    if name not in hints:
+        return f"gives no type for {name}. Annotate it, as in `{name}: str`."
+    if not _is_json(hints[name], ()):
+        shown = inspect.formatannotation(hints[name])
+        fix = "Use str, int, float, bool, Literal, list, dict or a TypedDict that does not hold itself."
+        return f"takes {name} as {shown}, but arguments arrive as plain JSON. {fix}"
+    return None
+
+
+def _is_json(hint: Any, enclosing: tuple[Any, ...]) -> bool:
+    origin, arguments = get_origin(hint) or hint, get_args(hint)
+    if origin is Literal:
+        return all(type(choice) in _SCALARS for choice in arguments)
+    if origin is Annotated:
+        return _is_json(arguments[0], enclosing)
+    if is_typeddict(hint):
+        fields = get_type_hints(hint).values()
+        return hint not in enclosing and all(_is_json(field, (*enclosing, hint)) for field in fields)
+    if origin in (dict, Mapping) and arguments and get_origin(arguments[0]) is not Literal and arguments[0] is not str:
+        return False
+    if origin in (list, Sequence, dict, Mapping, Union, UnionType):
+        return all(_is_json(argument, enclosing) for argument in arguments)
+    if alias := getattr(hint, "__supertype__", None) or getattr(hint, "__value__", None):  # NewType and `type X = ...`
+        return hint not in enclosing and _is_json(alias, (*enclosing, hint))
+    return hint is Any or hint in _SCALARS
 
 
 def _plain(schema: Schema, definitions: Schema) -> Schema:

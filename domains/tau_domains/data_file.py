@@ -1,0 +1,68 @@
+"""Records that people or models wrote, checked against the domain's types or else against the records it has."""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from tau_domains.database import Record, Tables
+from tau_domains.documents import Misfit, read_document, within
+from tau_domains.fitting import Shape, fields_like
+from tau_domains.tools import Schema
+
+MARK = "$source"
+"""The one key of a data file that is not a table. It says who wrote the file."""
+
+
+class RecordType:
+    def __init__(self, declared: Any, existing: Iterable[Record] = ()) -> None:
+        self._adapter = TypeAdapter(declared) if declared else None
+        self.schema = self._adapter.json_schema() if self._adapter else _schema_of(list(existing))
+        self._shape = Shape(self.schema)
+
+    def fit(self, value: Any) -> Record:
+        """Raises `Misfit`. The record is kept as it was written: a type's defaults are not filled in."""
+        record: Record = self._shape.fit(value)
+        try:
+            if self._adapter:
+                self._adapter.validate_json(json.dumps(record))
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise Misfit(f"does not fit its type: {first['msg']}. Change it.", *first["loc"]) from None
+        return record
+
+
+def read_tables(paths: Iterable[Path], types: Mapping[str, Any]) -> Tables:
+    """The tables of several data files together."""
+    tables: Tables = {}
+    for path in paths:
+        document = read_document(path)
+        try:
+            _add(tables, document.value, types)
+        except Misfit as misfit:
+            raise document.error(misfit) from None
+    return tables
+
+
+def _add(tables: Tables, value: Any, types: Mapping[str, Any]) -> None:
+    if not isinstance(value, dict):
+        raise Misfit('is not a set of tables. Write {"table": {"id": {"field": "value"}}}.')
+    for name, records in value.items():
+        if name == MARK:
+            continue
+        if not isinstance(records, dict):
+            raise Misfit('does not hold records by their ids. Write {"id": {"field": "value"}}.', name)
+        table, record_type = tables.setdefault(name, {}), RecordType(types.get(name))
+        for key, record in records.items():
+            with within(name, key):
+                if key in table:
+                    raise Misfit("is in an earlier data file too. Give it another id, or remove one.")
+                table[key] = record_type.fit(record)
+
+
+def _schema_of(records: list[Record]) -> Schema:
+    fields = fields_like(records)
+    required = [key for key in fields if all(key in record for record in records)]
+    return {"type": "object", "properties": fields, "required": required}
