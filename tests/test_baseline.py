@@ -216,6 +216,11 @@ def test_a_change_of_mind_is_set_out_again_before_it_is_done():
     assert talk("retail", *messages, "Yes")[1][0][1]["item_ids"] == ["9001", "8001"]
 
 
+def test_digits_inside_a_longer_number_do_not_name_a_card():
+    replies, _ = talk("retail", "Return the kettle to my gift card. My zip is 91111.")
+    assert "refunded to your gift card" in replies[-1]
+
+
 def test_a_write_that_the_backend_refuses_is_not_reported_as_done():
     backend = Backend({**RECORDS, "cancel_pending_order": "Error: Try later"})
     replies, _ = talk("retail", "Cancel W0000002, no longer needed", "Yes", backend=backend)

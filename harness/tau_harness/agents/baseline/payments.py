@@ -53,7 +53,8 @@ def _places(method: Method, sentence: str, original: str) -> list[int]:
     names = [method.id, method.last_four]
     if not (method.last_four and says(r"\d{4}\b", sentence)):  # digits tell two cards of one brand apart
         names += [method.source.replace("_", " "), method.brand]
-    places = [sentence.index(name) for name in names if name and name in sentence]
+    spaced = re.sub(r"\W", " ", f" {sentence} ")
+    places = [at for name in names if name and (at := spaced.find(f" {name} ")) >= 0]
     if method.id == original and not says(r"other\b|different", sentence):
         places += [match.start() for match in re.finditer(_ORIGINAL, sentence)]
     return places

@@ -36,7 +36,7 @@ class Retail(Clerk):
     def topics(self) -> dict[Plan, str]:
         return {
             self._change_address: r"(?<!email )address",
-            self._change_payment: r"(change|switch|move|split|update)\b.{0,20}\bpayment|to pay\b.{0,20}\border",
+            self._change_payment: r"(change|switch|move|split|update)\b.{0,40}\bpayment|to pay\b.{0,20}\border",
             self._cancel: r"cancel|call off|(taken?|remove)\b.{0,30}\b(off|from|out of) (the|my|that) order",
             self._swap: _SWAP,
             self._return: _RETURN,
