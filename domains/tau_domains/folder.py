@@ -61,7 +61,7 @@ class Folder:
         if not policy.strip():
             raise InputError(f"{self.path / 'policy.md'} is empty. Write in it the rules that the agent must keep.")
         with redirect_stdout(sys.stderr):  # a record's type may have validators
-            tables = read_tables([self.path / "data.json", *sorted(self.path.glob("data-*.json"))], domain.records)
+            tables = read_tables(data_files(self.path), domain.records)
         for name in (*domain.records, *(field.partition(".")[0] for field in domain.unordered)):
             if name not in tables:
                 fix = f'Add "{name}": {{}} to it, or mend the name. {suggestion(name, tables)}'
@@ -76,6 +76,10 @@ class Folder:
         if not found:
             raise InputError(f"{self.path} has no tasks.yaml. Write one, or give --task-file.")
         return found[0]
+
+
+def data_files(folder: Path) -> list[Path]:
+    return [folder / "data.json", *sorted(folder.glob("data-*.json"))]
 
 
 def installed() -> dict[str, str]:

@@ -1,0 +1,1 @@
+"""Start a domain, check its tasks, and generate more."""
