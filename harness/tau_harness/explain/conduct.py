@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from tau_domains.database import Database
+from tau_domains.database import Database, thaw
 from tau_domains.domain import Domain
 from tau_domains.task import Action, Task
 from tau_harness.records import USER_SLIP, Finding
@@ -47,14 +47,14 @@ class Conduct:
             owner = self._ask("owner", domain.owner, db, action)
             if not owner or owner == customer or action.name in domain.identified_by:
                 continue
-            known = self._identified(owner, log[:step])
-            if known and (customer is None or owner == task.customer):
+            known = self._identified(log[:step], owner, task.customer)
+            if owner in known and (customer is None or owner == task.customer):
                 customer = owner
-            elif customer is None and not self._identified(task.customer, log[:step]):
+            elif not (customer or known):
                 detail = f"{action.name} used a record of {owner} before the customer was identified."
                 yield Finding(kind="acted_before_identifying", detail=detail, step=step)
             elif writes or owner in action.arguments.values():  # only reading an order shows whose it is
-                detail = f"{action.name} used a record of {owner}, but the customer is {customer or task.customer}."
+                detail = f"{action.name} used a record of {owner}, but the customer is {customer or known[0]}."
                 yield Finding(kind="other_customers_record", detail=detail, step=step)
 
     def _calls(self, task: Task, log: Sequence[Event]) -> Iterator[tuple[int, Action, Database]]:
@@ -69,12 +69,13 @@ class Conduct:
                     pending = action
                 yield step, action, db
 
-    def _identified(self, customer: str | None, before: Sequence[Event]) -> bool:
-        if not customer:
-            return False
+    def _identified(self, before: Sequence[Event], *candidates: str | None) -> list[str]:
+        """The customers that a tool has identified so far, or else those of the candidates whose id was stated."""
         if tools := self._domain.identified_by:
-            return any(e.name in tools and e.status == "ok" and customer in e.text for e in before)
-        return any(e.kind == "customer" and customer.lower() in e.text.lower() for e in before)
+            found = [e.text for e in before if e.name in tools and e.status == "ok"]
+            return [next((who for who in candidates if who and who in text), text) for text in found]
+        said = " ".join(event.text for event in before if event.kind == "customer").lower()
+        return [who for who in candidates if who and who.lower() in said]
 
     def _unasked(self, log: Sequence[Event]) -> Iterator[Finding]:
         """One go-ahead covers every write up to the agent's next message."""
@@ -101,7 +102,7 @@ class Conduct:
         self, name: str, function: Callable[[Database, Action], str | None] | None, db: Database, action: Action
     ) -> str | None:
         try:  # on a copy, so that a domain's code cannot change the log
-            answer = function(db, action.model_copy(deep=True)) if function else None
+            answer = function(db, Action(name=action.name, arguments=thaw(action.arguments))) if function else None
             return encodable(str(answer)) if answer else None
         except Exception as error:  # the episode was paid for, so it is kept
             if name not in self._broken:
