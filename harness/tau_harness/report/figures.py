@@ -57,7 +57,7 @@ class Spread:
         low, span = self.values[0], self.values[-1] - self.values[0]
         if all(value == int(value) for value in self.values):  # or some bins would hold more whole numbers than others
             width: float = ceil((span + 1) / BINS)
-            count = int(span // width) + 1
+            count = min(int(span // width) + 1, BINS)
         else:
             width, count = span / BINS or 1, BINS if span else 1
         passed, failed = (
@@ -81,10 +81,14 @@ class Row(NamedTuple):
         return [episode for episode in self.episodes if episode.outcome == "failed"]
 
     @property
-    def badness(self) -> tuple[float, int, int]:
+    def scored(self) -> int:
+        return sum(episode.outcome != "unscored" for episode in self.episodes)
+
+    @property
+    def badness(self) -> tuple[float, int, int, int]:
         """Failing often is worst, then breaking rules on the way, then failing at a task that takes little."""
-        share = len(self.failures) / max(len(self.episodes), 1)
-        return share, sum(len(episode.findings) for episode in self.episodes), -self.writes
+        failures, findings = len(self.failures), sum(len(episode.findings) for episode in self.episodes)
+        return failures / max(self.scored, 1), failures, findings, -self.writes
 
     @property
     def example(self) -> Episode:
@@ -135,23 +139,24 @@ class Figures:
         for row in sorted(self.rows, key=lambda row: row.writes):
             by_writes[_writes_label(row.writes)].append(trials[row.task.id])
             by_kind[row.task.kind or "n/a"].append(trials[row.task.id])
-        found = {"number of writes": [_group(label, tasks) for label, tasks in by_writes.items()]}
+        found = {"number of writes": [self._group(label, tasks) for label, tasks in by_writes.items()]}
         if any(row.task.kind for row in self.rows):
-            found["kind of task"] = _weakest_first(by_kind)
+            found["kind of task"] = self._weakest_first(by_kind)
         # An episode that is still to be played has no persona yet, so there would be no true bounds.
         if len(self._counted) == sum(self._planned.values()) and any(e.persona for e in self._counted):
             by_persona = defaultdict(list)
             for episode in self._counted:
                 by_persona[episode.persona or "n/a"].append(episode)
-            found["persona"] = _weakest_first({name: list(_outcomes(e).values()) for name, e in by_persona.items()})
+            met = {name: list(_outcomes(episodes).values()) for name, episodes in by_persona.items()}
+            found["persona"] = self._weakest_first(met)
         return found
 
     @property
     def effort(self) -> list[Spread]:
         spreads = self._spread("Steps", _number, lambda episode: episode.steps)
         spreads += self._spread("Time", duration, lambda episode: episode.seconds)
-        if self.summary.usage and self.summary.dollars is not None:
-            spreads += self._spread("Cost", dollar_text, lambda episode: dollars(episode.usage.values()))
+        if self.summary.dollars is not None:
+            spreads += self._spread("Cost", dollar_text, lambda e: dollars(e.usage.values()) if e.usage else None)
         return spreads
 
     @property
@@ -161,6 +166,21 @@ class Figures:
     @property
     def ratings(self) -> list[Spread]:
         return self._named(lambda episode: episode.diagnosis.ratings if episode.diagnosis else {})
+
+    def _group(self, label: str, tasks: Sequence[Trials]) -> Group:
+        found = curve(tasks, 1, all_pass)
+        if self.summary.complete:
+            return Group(label, len(tasks), _points(found.values, found.intervals)[0])
+        return Group(label, len(tasks), _bounds(found.values, found.bounds)[0])
+
+    def _weakest_first(self, tasks: Mapping[str, Sequence[Trials]]) -> list[Group]:
+        labels = sorted(tasks, key=lambda label: -len(tasks[label]))
+        kept = labels if len(labels) <= MOST_GROUPS else labels[: MOST_GROUPS - 1]
+        groups = [self._group(label, tasks[label]) for label in kept]
+        groups.sort(key=lambda group: group.success.low if group.success.value is None else group.success.value)
+        if rest := labels[len(kept) :]:
+            groups.append(self._group(f"{len(rest):,} others", [trials for label in rest for trials in tasks[label]]))
+        return groups
 
     def _named(self, values: Callable[[Episode], Mapping[str, float]]) -> list[Spread]:
         def spread(name: str) -> list[Spread]:
@@ -181,8 +201,7 @@ class Figures:
 def curves(summary: Summary) -> dict[str, list[Point]]:
     """By name. Only what the run can estimate without bias is there."""
     if not summary.complete:
-        bounds = {k: summary.pass_hat_bounds.get(k) or (value or 0,) * 2 for k, value in summary.pass_hat.items()}
-        return {"pass^k": _points({}, bounds)}
+        return {"pass^k": _bounds(summary.pass_hat, summary.pass_hat_bounds)}
     found = {"pass^k": _points(summary.pass_hat, summary.pass_hat_interval)}
     if not summary.stop_on_fail:
         found["pass@k"] = _points(summary.pass_at, summary.pass_at_interval)
@@ -207,6 +226,11 @@ def _points(values: Mapping[int, float | None], ranges: Mapping[int, Range]) -> 
     return [Point(k, values.get(k), low, high) for k, (low, high) in ranges.items()]
 
 
+def _bounds(values: Mapping[int, float | None], bounds: Mapping[int, Range]) -> list[Point]:
+    """A value that no unscored episode can change is both of its bounds."""
+    return _points({}, {k: bounds[k] if value is None else (value, value) for k, value in values.items()})
+
+
 def _tally(kinds: Iterable[str]) -> dict[str, int]:
     return dict(Counter(kinds).most_common())
 
@@ -222,18 +246,3 @@ def _writes_label(writes: int) -> str:
     if writes >= MOST_WRITES:
         return f"{MOST_WRITES} or more"
     return {0: "no write", 1: "1 write"}.get(writes, f"{writes} writes")
-
-
-def _group(label: str, tasks: Sequence[Trials]) -> Group:
-    estimate = curve(tasks, 1, all_pass)
-    return Group(label, len(tasks), _points(estimate.values, estimate.intervals or estimate.bounds)[0])
-
-
-def _weakest_first(tasks: Mapping[str, Sequence[Trials]]) -> list[Group]:
-    labels = sorted(tasks, key=lambda label: -len(tasks[label]))
-    kept = labels if len(labels) <= MOST_GROUPS else labels[: MOST_GROUPS - 1]
-    groups = [_group(label, tasks[label]) for label in kept]
-    groups.sort(key=lambda group: group.success.low if group.success.value is None else group.success.value)
-    if rest := labels[len(kept) :]:
-        groups.append(_group(f"{len(rest):,} others", [trials for label in rest for trials in tasks[label]]))
-    return groups

@@ -9,6 +9,7 @@ from pathlib import Path
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from tau_domains.errors import InputError
@@ -112,7 +113,7 @@ def _causes(causes: Mapping[str, int], caption: str) -> Figure:
 
 
 def _figure(width: float, height: float, caption: str) -> Figure:
-    figure = Figure(figsize=(width, height), layout="constrained")
+    figure = Figure(figsize=(width, height), layout=ConstrainedLayoutEngine(w_pad=0.12, h_pad=0.08))
     figure.suptitle(caption, fontsize=9, color=GREY)
     return figure
 
@@ -129,7 +130,7 @@ def _caption(summaries: Sequence[Summary]) -> str:
     first = summaries[0]
     caption = f"{_plain(first.domain)} ({first.suite}) · {first.tasks:,} tasks"
     if first.suite != "builtin":
-        return f"{caption} by Sierra"
+        return f"{caption} · suite by Sierra"
     return caption + " · not comparable with Sierra's published scores" * (first.domain in ("retail", "airline"))
 
 

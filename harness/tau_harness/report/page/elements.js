@@ -24,6 +24,10 @@ function count(number, noun) {
   return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 }
 
+function aboutTask(task) {
+  return el("bdi.muted", [task.kind, count(task.writes, "write")].filter(Boolean).join(" · "));
+}
+
 function trialCell(task, trial) {
   const episode = task.episodes[trial];
   const outcome = episode?.outcome ?? "unplayed";

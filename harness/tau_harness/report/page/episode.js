@@ -2,6 +2,7 @@
 
 const dialog = byId("episode");
 const OUTCOMES = { passed: "Passed", failed: "Failed", unscored: "Unscored" };
+const DIFFERENCES_SHOWN = 6; // so that the reference actions stay in sight
 let opened = null;
 
 async function followAddress() {
@@ -12,8 +13,7 @@ async function followAddress() {
   const [goal, episode] = await Promise.all([unpack(task.at), unpack(task.episodes[trial].at)]);
   if (hash !== location.hash) return; // another was chosen meanwhile
   opened = target;
-  const about = [task.kind, count(task.writes, "write")].filter(Boolean).join(" · ");
-  fill(byId("episode-title"), "Task ", el("bdi", task.id), `, trial ${trial} `, el("bdi.muted", about));
+  fill(byId("episode-title"), "Task ", el("bdi", task.id), `, trial ${trial} `, aboutTask(task));
   const inTrials = byId("trials").contains(document.activeElement);
   fill(byId("trials"), nearbyTrials(task, trial));
   fill(byId("reason"), reason(task, episode)).className = episode.verdict.outcome;
@@ -52,15 +52,15 @@ function reason(task, { verdict, cause, strict }) {
       el("strong", title),
       task.floor && el("span.tag.warn", "doing nothing passes this task"),
       strict && el("span.tag.warn", `stricter verdict: ${strict.outcome}`),
-      cause && jump(cause.step, "First wrong step:"),
+      cause && jump(cause.step),
     ),
     sentences.map((sentence) => el("p.text", sentence)),
   ];
 }
 
-function jump(position, label = "Step") {
+function jump(position) {
   if (position === null) return null;
-  const button = el("button.jump", { type: "button" }, `${label} ${position}`);
+  const button = el("button.jump", { type: "button" }, `Go to step ${position}`);
   button.addEventListener("click", () => showStep(position)?.focus({ preventScroll: true }));
   return button;
 }
@@ -93,20 +93,21 @@ function outcomeOf({ reasons, differences }) {
 
 function differenceTable(differences) {
   if (!differences.length) return null;
-  const side = (text) => (text === null ? el("span.muted", "none") : value(text));
+  const side = (text) => (text === null ? el("span.muted", "none") : value(text, 60));
+  const breakable = (path) => path.split(/(?=[.[])/).map((part) => [part, el("wbr")]);
   const line = ({ record, field, expected, actual }, position) => [
     record !== differences[position - 1]?.record && el("tr.record", el("th", { colspan: 3 }, record)),
     el(
       "tr",
-      el("th", { scope: "row" }, field || "whole record"),
+      el("th", { scope: "row" }, field ? breakable(field) : "whole record"),
       el("td.expected", side(expected)),
       el("td.actual", side(actual)),
     ),
   ];
   const head = el("thead", el("tr", ["Field", "Expected", "Actual"].map((title) => el("th", title))));
   const lines = differences.map(line);
-  const table = el("table.differences", head, el("tbody", lines.slice(0, 8)));
-  if (lines.length <= 8) return table;
+  const table = el("table.differences", head, el("tbody", lines.slice(0, DIFFERENCES_SHOWN)));
+  if (lines.length <= DIFFERENCES_SHOWN) return table;
   const more = el("button.jump", { type: "button" }, `Show all ${count(lines.length, "difference")}`);
   more.addEventListener("click", () => {
     fill(table.tBodies[0], lines);

@@ -4,7 +4,7 @@ const filters = byId("filters");
 const grid = byId("grid");
 const mostTrials = tasks.reduce((most, task) => Math.max(most, task.episodes.length), 1);
 // A page holds a bounded number of cells, whatever the number of tasks or of trials.
-const pageSize = Math.max(1, Math.min(25, Math.floor(2000 / mostTrials)));
+const pageSize = Math.max(1, Math.min(25, Math.floor(500 / mostTrials)));
 
 /** The tasks that pass the filters, in order, each with its trials that do. */
 let rows = [];
@@ -74,7 +74,6 @@ function gridRow({ task, trials }, position) {
     return cell;
   });
   const passed = tally(task, "passed");
-  const about = [task.kind, count(task.writes, "write")].filter(Boolean).join(" · ");
   const note = [
     task.floor && el("span.tag.warn", "doing nothing passes"),
     task.note && [el("b", task.note.title), " ", el("bdi", task.note.detail)],
@@ -82,7 +81,7 @@ function gridRow({ task, trials }, position) {
   return el(
     "div.row",
     { role: "row", "aria-rowindex": position + 2 },
-    el("div.task", { role: "rowheader" }, el("b", el("bdi", task.id)), " ", el("bdi.muted", about)),
+    el("div.task", { role: "rowheader" }, el("b", el("bdi", task.id)), " ", aboutTask(task)),
     el("div.cells", { role: "none" }, cells),
     el("div.passes", { role: "gridcell" }, `${passed}/${passed + tally(task, "failed")}`),
     el("div.note", { role: "gridcell" }, note),
