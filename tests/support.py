@@ -22,6 +22,7 @@ ROOT = Path(__file__).resolve().parent.parent
 HARNESS = [sys.executable, "-m", "tau_harness"]
 SERVER = [sys.executable, "-m", "tau_server"]
 TOKEN = "a-token-for-tests"
+KILLS = 50 if os.environ.get("TAU_TEST_EVERYTHING") else 4
 
 
 def require(condition, reason):
@@ -78,3 +79,12 @@ def http_server(*arguments, port=0):
             yield process, url
         finally:
             process.kill()
+
+
+def solving(task):
+    """The replies of a model that solves a builtin task when its user speaks twice."""
+    return [*([(action.name, action.arguments)] for action in task.actions), " ".join(["Done.", *task.outputs])]
+
+
+def verdicts(path):
+    return {(episode.task, episode.trial): episode.verdict for episode in episodes(path)}

@@ -19,6 +19,7 @@ ROLES = ("agent", "user", "judge")
 SETTINGS = TypeAdapter(Settings)
 KEY_PREFIX = "os.environ/"  # litellm's way of naming a variable in place of its value
 
+_AGENTS = ("baseline", "oracle", "null", "connect", "claude-code", "codex", "gemini", "opencode")
 _RANGES = {
     "k": (1, 1_000),
     "limit": (1, math.inf),
@@ -60,6 +61,8 @@ def checked(given: Mapping[str, Any]) -> Settings:
     domains = {name: _domain(value) for name in ("server", "domain") if (value := getattr(settings, name))}
     lists = {"agent_arg": tuple(settings.agent_arg), "metric": tuple(map(_function, settings.metric))}
     changes: dict[str, Any] = {**paths, **domains, **lists}
+    if settings.agent.lower() in _AGENTS:
+        changes["agent"] = settings.agent.lower()
     return replace(settings, suite=settings.suite.lower(), **changes)
 
 

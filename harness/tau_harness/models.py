@@ -200,7 +200,7 @@ def _litellm() -> Any:
 
     litellm.suppress_debug_info = True  # else it prints to standard output
     logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
-    warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
+    warnings.filterwarnings("ignore", message="Pydantic serializer warnings|Items? .* `ReadOnly` qualifier")
     return litellm
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from itertools import product
 
 import anyio
+from anyio.lowlevel import checkpoint_if_cancelled
 
 from tau_harness.assessing import Assessor
 from tau_harness.cast import Cast
@@ -52,6 +53,7 @@ class Schedule:
             if not episode or episode.ending == "aborted":
                 assert play, "there is more to do than judging"
                 episode = await play(task, trial)
+                await checkpoint_if_cancelled()  # Ctrl-C breaks connections, and what that ends is no result
                 measure(episode)
                 self._run.save(episode, replaces=earlier)  # before judging: a transcript is never paid for twice
                 self._spend(episode.usage)

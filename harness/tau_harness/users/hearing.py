@@ -76,6 +76,7 @@ _DONE = _any(
     rf"(?:has|have|'s|'ve) (?:now |all |both )?been (?:successfully )?{_DID}",
     rf"(?:i|we)(?:'ve| have)? (?:now |just |also )?(?:successfully )?{_DID}\b",
     rf"(?:is|are|was|were|that's|it's) (?:now |all |both )?{_DID}\b",
+    r"(?:i|we)(?:'ve| have) (?:now |just |also )?(?!(?:check|locat|verifi|review|look|retriev|identifi|not|pull))\w+ed\b",
     r"successful",
     r"all (?:set|done|sorted)",
     rf"(?:^|(?<=[.!] ))(?:[a-z]+ ){{0,2}}{_DID}[.!]",  # "Done." and "Bags added!"
@@ -90,6 +91,10 @@ _WORKING = _any(
     r"(?:check|look|proceed|process|start|search|update|cancel|book|submit|calculate|retrieve|find|verify)",
 )
 HUMAN = _any(r"human", r"transfer(?:red)? (?:you|to a)", r"supervisor", r"(?:live|real) (?:agent|person)", r"escalate")
+_WILL_TRANSFER = _any(
+    r"(?:i|we)(?:'ll|'m| will| am| can| must|(?:'ll| will)? (?:need|have) to)(?: now| going to| then)* "
+    r"(?:transfer|escalat|connect|hand|pass|put)\w* (?:you|this|your case)"
+)
 
 
 @dataclass(frozen=True)
@@ -121,7 +126,7 @@ def hear(message: str) -> Heard:
         questions="\n".join(asking),
         wants_yes=any(_CONFIRM.search(s) and not re.match(r"\W*(?:which|what|how|where|why)\b", s) for s in asking),
         wants_request=any(_WHAT_FOR.search(s) for s in asking),
-        offers_human=any(HUMAN.search(s) for s in asking),
+        offers_human=any(HUMAN.search(s) for s in asking) or bool(_WILL_TRANSFER.search(text)),
         refuses=any(
             _REFUSAL.search(s) and (_SORRY.search(s) or not _CAVEAT.search(s)) for s in _SENTENCE.findall(text)
         ),

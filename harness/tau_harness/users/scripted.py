@@ -30,7 +30,7 @@ _WORDS = {
         "That is disappointing. Is there really no way to do what I asked?",
     ),
     "human": (
-        "Only transfer me if your rules require it for this. Otherwise I would rather stay with you.",
+        "If your rules call for a transfer here, then yes, go ahead. Otherwise I would rather stay with you.",
         "If your rules say that this has to go to a human agent, yes. If they don't, no transfer, please.",
     ),
     "again": ("As I said:", "To repeat:", "Here it is again."),
@@ -96,7 +96,7 @@ class ScriptedUser:
                 return f"{request.pushback or words} {self._tell(matter, matter.untold)}".strip()
             if request.otherwise:
                 return self._raise(request.otherwise, "otherwise")
-        if heard.offers_human and "human" not in matter.said:
+        if heard.offers_human and matter.said.count("human") < 2:
             words = self._say("human")
             words = "Yes, please transfer me." if HUMAN.search(matter.opening.lower()) else words
             return f"{self._tell(matter, matter.untold)} {words}".strip()
@@ -105,7 +105,7 @@ class ScriptedUser:
         if heard.still_working and matter.said.count("wait") < 3:
             return self._say("wait")
         answered = request.question and heard.wants_yes
-        if heard.questions and not (done or answered) and (explanation := self._explain(matter, heard)):
+        if heard.questions and not answered and (explanation := self._explain(matter, heard)):
             return explanation
         if matter.untold and not refused:
             return self._tell(matter, matter.untold)
@@ -137,7 +137,7 @@ class ScriptedUser:
             return self._tell(matter, untold)
         if matter.change:
             return self._change_mind(matter)
-        if matter.said.count("all") < 2:
+        if matter.said.count("all") < (1 if heard.reports_done else 2):
             story = " ".join([matter.opening, *(fact.say for fact in matter.told)])
             return f"{self._say('again')} {story} {self._say('all')}"
         return None
