@@ -105,6 +105,16 @@ def test_payments_may_come_in_any_order_but_flights_may_not():
     assert verdicts(backwards) == ("failed", "failed", [])
 
 
+def test_extra_keys_are_to_blame_only_where_the_backend_keeps_them():
+    domain, goal = airline_write("book_reservation", lambda *_: True)
+    booking = goal.actions[0]
+    wordy = changed(booking, passengers=[{**passenger, "seat": "1A"} for passenger in booking.arguments["passengers"]])
+    kept = played(goal, wordy, domain=replace(domain, edition=TAU1))
+    assert (*verdicts(kept), kept.cause.kind) == ("failed", "passed", ["Quirk"], "wrong_argument")
+    more = task(booking, call("cancel_reservation", reservation_id="HATHAT"), setup=goal.setup)
+    assert played(more, wordy, domain=domain).cause.kind == "partly_resolved"
+
+
 def test_a_whole_float_is_the_same_number():
     domain, goal = airline_write("book_reservation", lambda *_: True)
     floats = changed(goal.actions[0], total_baggages=float(goal.actions[0].arguments["total_baggages"]))

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 
 from tau_domains.database import identical
 from tau_domains.domain import Domain
+from tau_domains.editions import Quirk
 from tau_domains.shared_tools import HANDOFF
 from tau_domains.task import Action, Task
+from tau_domains.tools import Schema
 from tau_harness.differences import differences
 from tau_harness.grading import Grader
 from tau_harness.records import USER_SLIP, Difference, Episode, Finding
@@ -76,15 +78,16 @@ class _Failure:
         for step, event in enumerate(self._log):
             if event.kind != "call" or event.status == "ok":
                 continue
-            named = self._named(event.action)
+            tried = _as_read(event.action, self._grader.domain)
+            named = self._named(tried)
             fitting = [w.action for w in self._missing if named in (self._named(w.action), w.action.name)]
-            if not (due := _closest(event.action, fitting)):
+            if not (due := _closest(tried, fitting)):
                 continue
             answer = f"The answer was: {_short(event.text)}"
             if event.arguments is None:
                 return Finding(kind="wrong_argument", detail=f"{named} had no usable arguments. {answer}", step=step)
-            if _differing(event.action, due):
-                return Finding(kind="wrong_argument", detail=f"{self._contrast(event.action, due)} {answer}", step=step)
+            if _differing(tried, due):
+                return Finding(kind="wrong_argument", detail=f"{self._contrast(tried, due)} {answer}", step=step)
             blocker = max((write.step for write in self._made if write.step < step), default=step)
             return Finding(kind="wrong_decision", detail=f"{named} came in the wrong order. {answer}", step=blocker)
         return None
@@ -156,8 +159,24 @@ def _writes(domain: Domain, task: Task, calls: Iterable[tuple[int, Action]]) -> 
             before = domain.open(db.changes())  # type: ignore[arg-type]
             domain.call(db, action.name, action.arguments)
             if changed := differences(before, db, exact=True):
-                writes.append(_Write(step, action, set(map(_field, changed))))
+                writes.append(_Write(step, _as_read(action, domain), set(map(_field, changed))))
     return writes
+
+
+def _as_read(action: Action, domain: Domain) -> Action:
+    """Without the keys that the tool ignores, such as a price that the agent copied into a flight."""
+
+    def declared(value: Any, schema: Schema) -> Any:
+        if isinstance(value, list):
+            return [declared(item, schema.get("items", {})) for item in value]
+        if isinstance(value, dict) and (keys := schema.get("properties")) and keys.keys() <= value.keys():
+            return {key: declared(item, keys[key]) for key, item in value.items() if key in keys}
+        return value
+
+    if action.name not in domain.schemas or domain.edition.has(Quirk.EXTRA_KEYS_KEPT):
+        return action
+    schemas = domain.schemas[action.name]["properties"]
+    return Action(name=action.name, arguments={k: declared(v, schemas.get(k, {})) for k, v in action.arguments.items()})
 
 
 def _field(difference: Difference) -> tuple[str, str, str]:
