@@ -1,6 +1,7 @@
 """Records that people or models wrote, checked against the domain's types or else against the records it has."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,17 +15,23 @@ from tau_domains.tools import Schema
 
 MARK = "$source"
 """The one key of a data file that is not a table. It says who wrote the file."""
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 class RecordType:
     def __init__(self, declared: Any, existing: Iterable[Record] = ()) -> None:
+        records = list(existing)
+        self._dates = _date_fields(records)
         self._adapter = TypeAdapter(declared) if declared else None
-        self.schema = self._adapter.json_schema() if self._adapter else _schema_of(list(existing))
+        self.schema = self._adapter.json_schema() if self._adapter else _schema_of(records)
         self._shape = Shape(self.schema)
 
     def fit(self, value: Any) -> Record:
         """Raises `Misfit`. The record is kept as it was written: a type's defaults are not filled in."""
         record: Record = self._shape.fit(value)
+        for key in self._dates:
+            if isinstance(text := record.get(key), str) and text and not _DATE.match(text):
+                raise Misfit(f"is {text[:40]!r}, but the other records have a date as YYYY-MM-DD. Write it so.", key)
         try:
             if self._adapter:
                 self._adapter.validate_json(json.dumps(record))
@@ -60,6 +67,12 @@ def _add(tables: Tables, value: Any, types: Mapping[str, Any]) -> None:
                 if key in table:
                     raise Misfit("is in an earlier data file too. Give it another id, or remove one.")
                 table[key] = record_type.fit(record)
+
+
+def _date_fields(records: list[Record]) -> list[str]:
+    """A date is text to any type, so only the records can show that 01/02/2024 is not one."""
+    first = records[0] if records else {}
+    return [key for key in first if all(_DATE.match(str(record.get(key))) for record in records)]
 
 
 def _schema_of(records: list[Record]) -> Schema:

@@ -3,6 +3,7 @@
 import gc
 import json
 import re
+import unicodedata
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -78,7 +79,10 @@ class Document:
 
 def read_document(path: Path) -> Document:
     """JSON if the name ends in .json, and else YAML."""
-    text = read_text(path, MAX_SIZE)
+    # macOS may store an accent as a character of its own, which no agent would write.
+    text = unicodedata.normalize("NFC", read_text(path, MAX_SIZE))
+    if text.startswith("```"):
+        raise InputError(f"{path}, line 1: ``` is Markdown, copied along with the text. Remove it, and the last one.")
     if not text.strip():
         raise InputError(f"{path} is empty. Fill it in, or name another file.")
     with uncollected():
@@ -102,9 +106,9 @@ def too_deep(value: Any) -> bool:
 
 def check_version(version: object, newest: int, where: str) -> None:
     """This comes before any other check, which would only stumble over what a later release added."""
-    if not re.fullmatch(r"[1-9]\d{0,5}", str(version)):
+    if not (number := re.fullmatch(r"([1-9]\d{0,5})(?:\.0)?", str(version))):
         raise InputError(f"{where}: the version is {str(version)[:20]!r}. Write {newest}.")
-    if int(str(version)) > newest:
+    if int(number[1]) > newest:
         raise InputError(f"{where}: this is version {version}, and this release reads {newest}. Upgrade tau-harness.")
 
 
@@ -282,9 +286,13 @@ class _Yaml:
     def _syntax_error(self, error: yaml.MarkedYAMLError) -> NoReturn:
         mark = error.context_mark if "quoted" in (error.context or "") else error.problem_mark
         index = mark.index if mark else 0
+        if "nesting" in (error.problem or ""):  # the parser looks ahead, and may reach a limit of its own first
+            self._fail(index, _TOO_DEEP)
         line = self._text[self._text.rfind("\n", 0, index) + 1 :].partition("\n")[0]
         fix = "Check the indentation, and put text that holds : # [ { or a quote in quotes."
         fix = "Indent with spaces, not tabs." if re.match(r" *\t", line) else fix
+        if space := re.search(r"(?m)(?:^ *|:|^ *-)\xa0", self._text[: index + len(line)]):
+            self._fail(space.end(), "a no-break space, as copied from a web page, is no space to YAML. Retype it.")
         self._fail(index, f"this is not valid YAML ({error.problem}). {fix}")
 
     def _fail(self, index: int, message: str, *, checked: bool = False) -> NoReturn:

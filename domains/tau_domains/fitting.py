@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import Any
@@ -43,9 +44,18 @@ class Shape:
         return self._fit(value, self._schema)
 
     def _fit(self, value: Any, schema: Schema) -> Any:
-        any_text = schema.get("type") == "string" and "enum" not in schema and "const" not in schema
-        if any_text and isinstance(value, str) and value.isascii() and value not in _NULLS:
-            return str(value)  # a short cut for nearly all of a large file
+        # Short cuts for nearly all of a large file.
+        kind = schema.get("type")
+        if kind == "string":
+            is_text = isinstance(value, str) and value.isascii() and value not in _NULLS
+            if is_text and "enum" not in schema and "const" not in schema:
+                return str(value)
+        elif kind == "object" and isinstance(value, dict):
+            return self._object(value, schema)
+        elif kind == "array" and isinstance(value, list):
+            return self._array(value, schema)
+        elif "$ref" in schema:
+            return self._fit(value, self._definition(schema))
         options = self._options(schema)
         if not isinstance(value, dict | list):
             return _scalar(value, options)
@@ -60,9 +70,13 @@ class Shape:
         # Among several kinds of object, the one that was meant is the one whose label matched.
         raise min(misfits, key=lambda misfit: isinstance(misfit, _NotAChoice), default=_wrong_type(value, options))
 
+    def _definition(self, reference: Schema) -> Schema:
+        definition: Schema = self._schema["$defs"][reference["$ref"].rpartition("/")[2]]
+        return definition
+
     def _options(self, schema: Schema) -> list[Schema]:
         if "$ref" in schema:
-            return self._options(self._schema["$defs"][schema["$ref"].rpartition("/")[2]])
+            return self._options(self._definition(schema))
         if several := schema.get("anyOf") or schema.get("oneOf"):
             return [option for one in several for option in self._options(one)]
         return [schema]
@@ -148,8 +162,10 @@ def _scalar(value: Any, options: list[Schema]) -> Any:
         raise _wrong_type(value, options)
     if name == "number" and not abs(value) < float("inf"):
         raise Misfit(f"is {value}, which JSON cannot hold. Write a finite number.")
-    if name == "string" and _SURROGATE.search(value):
-        raise Misfit("holds half a surrogate pair, which is not text. Remove it.")
+    if name == "string":
+        if _SURROGATE.search(value):
+            raise Misfit("holds half a surrogate pair, which is not text. Remove it.")
+        value = unicodedata.normalize("NFC", value)  # for accents that were written as escapes
     choices: list[Any] = []
     for option in options:
         if names.intersection(_types(option)):
@@ -175,7 +191,7 @@ def _meaning(text: str, types: set[str]) -> Any:
 def _wrong_type(value: Any, options: list[Schema]) -> Misfit:
     types = dict.fromkeys(name for option in options for name in _types(option) if name != "null")
     wanted = " or ".join(_WANTED[name] for name in types) or "null"
-    if type(value) is str and not types.keys().isdisjoint(("integer", "number", "boolean")):
+    if type(value) is str and type(_meaning(value, set(types))) in (int, float, bool):
         wanted += ", without quotes"
     return Misfit(f"is {_shown(value)}. Write {wanted}.")
 

@@ -57,8 +57,8 @@ class Folder:
 
     def domain(self) -> Domain:
         domain = self.declaration()
-        policy = read_text(self.path / "policy.md", MEGABYTE)
-        if not policy.strip():
+        policy = read_text(self.path / "policy.md", MEGABYTE).strip()
+        if not policy:
             raise InputError(f"{self.path / 'policy.md'} is empty. Write in it the rules that the agent must keep.")
         with redirect_stdout(sys.stderr):  # a record's type may have validators
             tables = read_tables(data_files(self.path), domain.records)

@@ -36,6 +36,7 @@ class Failure(NamedTuple):
     result: Result
 
 
+@uncollected()
 def read_tasks(path: Path, domain: Domain) -> list[Task]:
     """Tasks that are fit to run. A goal built on a write that fails would be reached by doing nothing."""
     document = read_document(path)
@@ -99,6 +100,8 @@ def stored(tasks: Sequence[Task], note: str) -> dict[str, Any]:
         for task in tasks:
             implied = {"instruction"} if task.script and task.instruction == task.script.prose() else None
             entries.append(task.model_dump(exclude_defaults=True, exclude=implied))
+            if _always_transfers([task.actions, *task.alternatives]):
+                entries[-1]["handoff"] = task.handoff
     return {"version": VERSION, "note": note, "tasks": entries}
 
 
@@ -145,6 +148,8 @@ class TaskReader:
         others = enumerate(entry.get("alternatives", ()))
         fields["alternatives"] = [self._actions(actions, "alternatives", i) for i, actions in others]
         fields["setup"] = {name: self._records(name, records) for name, records in entry.get("setup", {}).items()}
+        if _always_transfers([fields["actions"], *fields["alternatives"]]):
+            fields.setdefault("handoff", True)  # a transfer changes no record, so nothing else would grade it
         if fields.get("script"):
             fields["script"] = Script.model_validate(fields["script"])
             fields.setdefault("instruction", fields["script"].prose())
@@ -193,6 +198,10 @@ class TaskReader:
             with within("setup", name, key):
                 fitted[key] = self._record_types[name].fit({**tables[name].get(key, {}), **fields})
         return fitted
+
+
+def _always_transfers(lists: list[list[Action]]) -> bool:
+    return all(any(action.name == HANDOFF for action in actions) for actions in lists)
 
 
 def _entries(document: Document) -> list[Any]:

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import product
+from itertools import pairwise, product
 from typing import Any
 
 from tau_domains.database import Database, Tables
@@ -95,10 +95,10 @@ class Knowledge:
                 yield Flaw("unclear_argument", f"{shown}, which no simple sum or product gives.", self._task.id)
 
     def _ungiven_text(self, tool: str, value: str) -> tuple[str, str] | None:
-        givens, parts = self._givens, set(words(value))
+        givens, phrase, parts = self._givens, _phrase(value), set(words(value))
         if value in self._seen or any(value in givens.texts_in(table) for table in self._shared):
             return None
-        if all(parts <= said for _, said in self._scenarios) or _phrase(value) in givens.told(tool):
+        if all(phrase in _phrase(text) for text, _ in self._scenarios) or phrase in givens.told(tool) or not parts:
             return None
         if moment := _DATE_OR_TIME.match(value):
             told = moment[1] and all(_names_date(text, int(moment[2]), int(moment[3])) for text, _ in self._scenarios)
@@ -143,11 +143,13 @@ class Knowledge:
     def _marks(self, key: str, field: Any) -> set[str]:
         """The words by which a customer could name a record."""
         records = [field[key]] if isinstance(field, dict) else [t[key] for t in self._records.values() if key in t]
-        return set(words(" ".join([key, *(str(value) for _, value in _values(records))])))
+        text = " ".join([key, *(str(value) for _, value in _values(records))])
+        return set(words(re.sub(r"T?\d\d:\d\d(?::\d\d)?", " ", text)))  # a time's digits would pass for a day's
 
 
 def _picks(text: str, said: set[str], marks: set[str], nested: bool, alike: bool) -> bool:
     said = said | {word.removesuffix("s") for word in said} | {re.sub(r"(?<=\d)[a-z]{2}$", "", word) for word in said}
+    said |= {first + second for first, second in pairwise(words(text))}  # "master card"
     named = marks & said or {mark.lstrip("0") for mark in marks} & said
     return bool(named or (nested and _BY_RELATION.search(text)) or (alike and _BY_RANK.search(text)))
 

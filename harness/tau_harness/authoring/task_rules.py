@@ -81,9 +81,8 @@ class _Case:
                 result = domain.call(db, action.name, action.arguments)
                 answer = result.text.removeprefix("Error: ")[:300].rstrip(".")
                 if action.name not in domain.offered:
-                    yield Flaw(
-                        "failed_action", f"{call} is no tool. {suggestion(action.name, domain.offered)}", task.id
-                    )
+                    guess = suggestion(action.name, domain.offered)
+                    yield Flaw("failed_action", f"{call} is not listed in Domain(tools=...). {guess}", task.id)
                 elif result.status != "ok":
                     rule = "refused_read" if result.status == "refused" and not writes else "failed_action"
                     yield Flaw(rule, f"{call} fails: {answer}.", task.id)

@@ -22,6 +22,7 @@ def tool_flaws(domain: Domain, tasks: Sequence[Task], links: Links) -> list[Flaw
     for name, tool in domain.offered.items():
         plays += [({}, [Action(name=name, arguments=_sample(tool.schema, "", links, i))]) for i in range(TRIES)]
     found: dict[str, Flaw] = {}
+    crashes: dict[str, Flaw] = {}
     for setup, actions in plays:
         first, second = _play(domain, setup, actions), _play(domain, setup, actions)
         for action, (result, changes), again in zip(actions, first, second, strict=True):
@@ -30,7 +31,10 @@ def tool_flaws(domain: Domain, tasks: Sequence[Task], links: Links) -> list[Flaw
             elif (result, changes) != again:
                 found.setdefault(action.name, Flaw("not_deterministic", _call(action)))
                 break  # the calls after it start from different states
-    flaws = list(found.values())
+            elif result.status == "crashed":
+                cause = result.text.partition(" failed with ")[2][:200]
+                crashes.setdefault(action.name, Flaw("tool_crashes", f"{_call(action)}: {cause}"))
+    flaws = [*found.values(), *crashes.values()]
     for name, tool in domain.offered.items():
         if name not in found and (used := _unsteady(tool)):
             flaws.append(Flaw("clock_or_chance", f"{name} uses {used}."))
