@@ -14,12 +14,19 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.server import Server
 
 from tau_domains.domain import Domain, Result
-from tau_server.protocol import Context, build, tool_list
+from tau_server.callers import Context
+from tau_server.protocol import build, tool_list
+
+_OTHER_TOOLS = (
+    "Error: The harness serves another domain or suite than this connection was set up for. Ask your operator to "
+    "put the entry that it printed into your configuration and to restart you, and stop until they have."
+)
 
 
 def bridge_server(domain: Domain, url: str) -> Server[Any]:
     """`domain` gives the tools to list while nothing answers at `url`."""
     shared = "/s/" not in url
+    own_tools = tool_list(domain, messaging=True, start=shared, by_id=shared)
 
     @asynccontextmanager
     async def connect(ctx: Context) -> AsyncIterator[Client]:
@@ -44,11 +51,13 @@ def bridge_server(domain: Domain, url: str) -> Server[Any]:
                     return (await client.list_tools()).tools
             except Exception:  # the SDK reports a dead address in several ways
                 pass
-        return tool_list(domain, messaging=True, start=shared, by_id=shared)
+        return own_tools
 
     async def call(ctx: Context, name: str, arguments: dict[str, Any]) -> Result:
         try:
             async with connect(ctx) as client:
+                if name == "start_session" and _offered((await client.list_tools()).tools) != _offered(own_tools):
+                    return Result(_OTHER_TOOLS, "invalid")
                 result = await client.call_tool(name, arguments, progress_callback=ctx.session.report_progress)
         except Exception:
             advice = "Ask your operator to start or resume the harness, and stop until they have."
@@ -56,6 +65,11 @@ def bridge_server(domain: Domain, url: str) -> Server[Any]:
         return Result(text_of(result), "invalid" if result.is_error else "ok")
 
     return build(list_tools, call, policy=None)
+
+
+def _offered(tools: list[types.Tool]) -> list[object]:
+    """A server lists `message_customer` only while it has use for it."""
+    return [(tool.name, tool.description, tool.input_schema) for tool in tools if tool.name != "message_customer"]
 
 
 def text_of(result: types.CallToolResult) -> str:

@@ -21,8 +21,9 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from tau_domains.errors import InputError
+from tau_server.callers import Context
 from tau_server.limits import MAX_BODY
-from tau_server.protocol import Context, session_server, shared_server
+from tau_server.protocol import session_server, shared_server
 from tau_server.routes import control_app
 from tau_server.session import Session
 from tau_server.sessions import Sessions

@@ -7,18 +7,18 @@ from typing import Any
 
 import anyio
 from mcp import MCPError, types
-from mcp.server import Server, ServerRequestContext
+from mcp.server import Server
 
 from tau_domains.domain import Domain, Result
 from tau_domains.shared_tools import HANDOFF
 from tau_server import wording
+from tau_server.callers import Context, caller, remember_caller
 from tau_server.limits import encodable, excess
 from tau_server.log import Event
 from tau_server.session import Session
 from tau_server.sessions import FullError, Sessions
 from tau_server.storage import StorageError
 
-Context = ServerRequestContext[Any, Any]
 PROGRESS_SECONDS = 5.0
 POLICY_URI = "tau://policy"
 
@@ -142,7 +142,11 @@ def build(
             text, status = f"Error: {error}", "crashed"
         # A refusal is the backend's normal answer. Some clients give up after two results marked as errors.
         content = types.TextContent(type="text", text=encodable(text))
-        return types.CallToolResult(content=[content], is_error=status in ("invalid", "crashed"))
+        result = types.CallToolResult(content=[content], is_error=status in ("invalid", "crashed"))
+        # Given none, Gemini CLI parses the text as structured content, and fails the call if it is a number or a list.
+        if caller(ctx).get("name", "").startswith("gemini-cli"):
+            result.structured_content = {"result": content.text}
+        return result
 
     async def on_list_resources(_ctx: Context, _params: object) -> types.ListResourcesResult:
         resource = types.Resource(
@@ -182,7 +186,7 @@ def build(
         on_list_prompts=on_list_prompts,
         on_get_prompt=on_get_prompt,
     )
-    server.middleware.clear()  # the SDK's tracing: the log is our record
+    server.middleware[:] = [remember_caller]  # in place of the SDK's tracing: the log is our record
     return server
 
 
@@ -205,17 +209,8 @@ def _welcome(session: Session) -> str:
 
 
 def _note_client(ctx: Context, session: Session) -> None:
-    if session.connected:
-        return
-    if ctx.method == "initialize":
-        params = ctx.params or {}
-        info, protocol = params.get("clientInfo"), params.get("protocolVersion")
-    else:
-        known = ctx.session.client_params
-        info, protocol = known.client_info.model_dump() if known else None, ctx.protocol_version
-    info = info if isinstance(info, dict) else {}
-    client = {"name": info.get("name"), "version": info.get("version"), "protocol": protocol}
-    session.append(Event(kind="client", client={k: encodable(str(v)[:200]) for k, v in client.items() if v}))
+    if not session.connected:
+        session.append(Event(kind="client", client=caller(ctx)))
 
 
 async def _call(ctx: Context, session: Session, name: str, arguments: dict[str, Any]) -> Result:

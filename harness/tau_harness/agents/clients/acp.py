@@ -13,14 +13,14 @@ from acp.connection import Connection
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from tau_harness.agents import AgentKind, OutOfTime, Reply, Seat
-from tau_harness.agents.clients.blame import blamed, kept, last_words, provider_trouble
+from tau_harness.agents.clients.blame import blamed, kept, last_words, provider_trouble, raise_if_retrying
 from tau_harness.agents.clients.connect import bridge_command
 from tau_harness.agents.clients.launch import Launch, Recipe, filled
 from tau_harness.agents.clients.program import MAX_BYTES, Program
 from tau_harness.agents.clients.readers import plain, usage
 from tau_harness.records import Usage
 from tau_harness.settings import Settings
-from tau_harness.trouble import AgentError, Ended, Unscored
+from tau_harness.trouble import Unscored
 from tau_server import wording
 
 Json = dict[str, Any]
@@ -39,8 +39,7 @@ def acp_agent(launch: Launch, settings: Settings) -> AgentKind:
             try:
                 yield chat.reply
             except OutOfTime:
-                if provider_trouble(error := chat.complaint):  # time that went on an outage is not the agent's
-                    raise blamed("", error) from None
+                raise_if_retrying(chat.complaint)
                 raise
             finally:
                 seat.episode.output = kept(program.out.text(), program.err.text())
@@ -76,7 +75,7 @@ class _Chat:
         if self._id is None:
             self._id = await self._open()
             words = words if self._recipe.takes_briefing else f"{self._briefing}\n\n{wording.opening(words)}"
-        self._said, session = "", self._seat.session
+        self._said, session, response = "", self._seat.session, {}
         async with anyio.create_task_group() as group:
 
             async def stop_after_ending() -> None:
@@ -88,10 +87,9 @@ class _Chat:
             prompt = {"sessionId": self._id, "prompt": [{"type": "text", "text": words}]}
             response = await self._request("session/prompt", prompt)
             group.cancel_scope.cancel()
+        self._count(response)
         await session.refresh()
-        if group.cancel_scope.deadline <= anyio.current_time() and session.ending:
-            raise Ended
-        return self._answer(response)
+        return "" if session.ending else self._answer(response)
 
     async def _open(self) -> str:
         # With notices, adapters keep their own warnings out of the model's words.
@@ -120,13 +118,12 @@ class _Chat:
         return response if isinstance(response, dict) else {}
 
     def _answer(self, response: Json) -> str:
-        self._count(response)
         if error := _failure(response) or plain(self._said).error:
             raise blamed("It stopped with an error.", error)
         if self._refused and not any(event.kind == "call" for event in self._seat.session.log):
             raise Unscored(f"It was refused {self._refused!r}, which may be its name for one of our tools.")
-        if (reason := response.get("stopReason")) in ("max_tokens", "max_turn_requests", "cancelled"):
-            raise AgentError(f"Its turn was cut short: {reason}.")
+        if (reason := response.get("stopReason")) not in ("end_turn", "refusal"):
+            raise blamed(f"Its turn was cut short: {reason}.", self.complaint)
         if not self._said.strip() and provider_trouble(self.complaint):
             raise blamed("", self.complaint)
         return self._said
@@ -155,6 +152,9 @@ class _Chat:
     def _take(self, update: Json) -> None:
         kind = update.get("sessionUpdate")
         match update:
+            case {"sessionUpdate": "agent_thought_chunk", "content": {"text": str(text)}} if text.startswith("[Retry"):
+                self._warning = text  # Gemini CLI's way to report one
+                return
             case {"sessionUpdate": "agent_message_chunk", "content": {"text": str(text)}}:
                 self._said += text
             case {"sessionUpdate": "tool_call" | "tool_call_update", "toolCallId": str(call)}:

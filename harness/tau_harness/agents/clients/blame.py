@@ -6,7 +6,9 @@ from tau_harness.trouble import AgentError, Unscored, redacted
 
 MAX_OUTPUT = 20_000
 _OWN = re.compile(
-    r"context.?(?:length|window|size|overflow)|maximum context|prompt is too long|maximum number of tokens", re.I
+    r"context.?(?:length|window|size|overflow)|maximum context|prompt is too long|maximum number of tokens"
+    r"|output token max|malformed.function.call|tool_use_failed|empty response",
+    re.I,
 )
 # A bare number is no sign: amounts, ids and line numbers look like statuses.
 _PROVIDER = re.compile(
@@ -17,9 +19,11 @@ _PROVIDER = re.compile(
     |(?:invalid|incorrect|missing|expired)\W(?:x-)?api.?key|api.?key\ (?:is\ )?(?:not\ valid|invalid|missing|expired)
     |connect(?:ion)?.?(?:error|refused|reset|failed|timeout)|(?:cannot|unable\ to|failed\ to)\ connect|network.?error
     |\bE(?:CONNRE\w+|NOTFOUND|TIMEDOUT|AI_AGAIN)\b|fetch\ failed|socket\ hang\ up|stream\ disconnected
-    |error\ sending\ request|name\ resolution|APITimeout|request\ timed\ out""",
+    |error\ sending\ request|name\ resolution|APITimeout|request\ timed\ out
+    |\bAPI.?Error\b(?!.*\b(?:400|413|422)\b)""",
     re.I | re.X,
 )
+_RETRYING = re.compile(r"retrying|reconnecting|AI_APICallError", re.I)
 _FRAMES = re.compile(r'^[ |]+(?:at .*|File ".*(?:\n[ |]{4,}(?!File ").*)*)\n?', re.M)
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
@@ -40,6 +44,12 @@ def blamed(what: str, error: str) -> AgentError | Unscored:
         sign = next((line for line in reversed(lines) if _PROVIDER.search(line)), " ".join(lines))
         return Unscored(f"The client's provider failed: {_brief(sign)}")
     return AgentError(f"{what} {_brief(' '.join(lines[-3:]))}".strip())
+
+
+def raise_if_retrying(latest: str) -> None:
+    """Called when a client's time is up. Time that went on its provider's outage is not its own."""
+    if provider_trouble(latest) or (_RETRYING.search(latest) and not _OWN.search(latest)):
+        raise Unscored(f"Its time ran out while its provider was failing: {_brief(latest.splitlines()[-1])}")
 
 
 def kept(*outputs: str) -> str:

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import anyio
 
 from tau_harness.agents import AgentKind, OutOfTime, Reply, Seat
-from tau_harness.agents.clients.blame import blamed, kept, last_words, provider_trouble
+from tau_harness.agents.clients.blame import blamed, kept, last_words, provider_trouble, raise_if_retrying
 from tau_harness.agents.clients.launch import Launch
 from tau_harness.agents.clients.messaging import next_message
 from tau_harness.agents.clients.program import Program
@@ -32,7 +32,7 @@ def command_agent(launch: Launch, *, briefed: bool) -> AgentKind:
                 with anyio.move_on_after(min(SECONDS_TO_FINISH, seat.seconds)):
                     await program.exited.wait()
             except OutOfTime:
-                command.raise_if_retrying()
+                raise_if_retrying(command.complaint)
                 raise
             finally:
                 command.record()
@@ -64,12 +64,10 @@ class _Command:
             await session.append(self._last_event())
         return ""
 
-    def raise_if_retrying(self) -> None:
-        """Time that went on a provider's outage is not the agent's."""
-        program = self._program
-        error = self._read(program.out.text()).error or last_words(program.err.text(self._past))
-        if provider_trouble(error):
-            raise blamed("", error)
+    @property
+    def complaint(self) -> str:
+        """What it has reported since it last acted."""
+        return self._read(self._program.out.text()).error or last_words(self._program.err.text(self._past))
 
     def record(self) -> None:
         out, episode = self._program.out.text(), self._seat.episode
