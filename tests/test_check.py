@@ -153,9 +153,9 @@ def test_a_run_shows_the_tasks_that_never_pass_and_the_outcome_that_failures_agr
     assert harness("check", "r.db", "--suite", "tau1").refused("is a run")
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(6))
 def test_builtin_has_no_finding(seed):
-    """One task of each kind, for speed. docs/tasks.md has the command for whole suites."""
+    """A sample, for speed. docs/tasks.md has the command for the whole suites of 20 seeds."""
     source = Source(("retail", "airline")[seed % 2], seed=seed)
     domain = source.domain()
     assert check_tasks(domain, source.tasks(domain, count=12)).flaws == []

@@ -144,12 +144,14 @@ class Knowledge:
         """The words by which a customer could name a record."""
         records = [field[key]] if isinstance(field, dict) else [t[key] for t in self._records.values() if key in t]
         text = " ".join([key, *(str(value) for _, value in _values(records))])
-        return set(words(re.sub(r"T?\d\d:\d\d(?::\d\d)?", " ", text)))  # a time's digits would pass for a day's
+        dates = [(calendar.month_name[int(m)].lower(), int(d)) for _, m, d in _DATE_OR_TIME.findall(text) if m]
+        days = {f"{name}{day}" for month, day in dates for name in (month, month[:3])}
+        return days | set(words(re.sub(r"T?\d\d:\d\d(?::\d\d)?", " ", text)))  # a time is no day
 
 
 def _picks(text: str, said: set[str], marks: set[str], nested: bool, alike: bool) -> bool:
     said = said | {word.removesuffix("s") for word in said} | {re.sub(r"(?<=\d)[a-z]{2}$", "", word) for word in said}
-    said |= {first + second for first, second in pairwise(words(text))}  # "master card"
+    said |= {first + second for first, second in pairwise(words(text))}  # "master card", "May 20"
     named = marks & said or {mark.lstrip("0") for mark in marks} & said
     return bool(named or (nested and _BY_RELATION.search(text)) or (alike and _BY_RANK.search(text)))
 
