@@ -26,7 +26,8 @@ def tau1_entry(number=0, trial=0, write=json.dumps):
     for action, result in calls:
         call = {"id": "1", "function": {"name": action.name, "arguments": write(action.arguments)}}
         traj += [{"role": "assistant", "content": None, "tool_calls": [call]}, {"role": "tool", "content": result}]
-    traj += [{"role": "assistant", "content": " ".join(["Done", *task.outputs])}, {"role": "user", "content": "###STOP###"}]
+    traj.append({"role": "assistant", "content": " ".join(["Done", *task.outputs])})
+    traj.append({"role": "user", "content": "###STOP###"})
     actions = [{"name": action.name, "kwargs": action.arguments} for action in task.actions]
     info = {"task": {"user_id": "u", "instruction": "", "actions": actions, "outputs": []}}
     return {"task_id": number, "trial": trial, "reward": 1.0, "traj": traj, "info": info, "their_own_key": 1}

@@ -49,7 +49,7 @@ def test_kills_at_random_moments_change_no_verdict():
     while kills < KILLS:
         with started(*(("--resume", run) if run.exists() else (*flags, "--out", run))) as process:
             if chance.random() < 0.6:  # among the episodes, and otherwise anywhere from start-up on
-                wait_for(lambda count=len(before): len(saved(run)) > count, process)
+                wait_for(lambda earlier=before: len(saved(run)) > len(earlier), process)
             time.sleep(chance.uniform(0, 0.6))
             kills += process.poll() is None
         if run.exists():

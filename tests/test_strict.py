@@ -8,6 +8,7 @@ from staged import AGREED, RED, SHOP, TRANSFER, agent, call, played, task
 from support import ROOT, builtin, episodes, harness
 from tau_domains.editions import TAU1, TAU3
 from tau_domains.loading import Source
+from tau_domains.sierra.tasks import from_tau1
 from tau_harness.outputs import said_by_substring, said_by_value
 from tau_server.log import Event
 
@@ -70,11 +71,12 @@ def test_a_disagreement_on_an_output_says_how_it_came_about():
     ],
 )
 def test_a_references_transfer_is_required_where_the_scenario_gives_ground_for_it(scenario, writes, required):
-    goal = task(*writes, TRANSFER, instruction=scenario, handoff=True)
+    actions = [{"name": action.name, "kwargs": action.arguments} for action in (*writes, TRANSFER)]
+    read = from_tau1(0, {"user_id": "", "instruction": scenario, "actions": actions, "outputs": []})
+    goal = task(*writes, TRANSFER, handoff=read.handoff)
     without = played(goal, *AGREED, *writes, domain=OFFICIAL)
     assert verdicts(without) == (("passed", "failed", ["Hand-off"]) if required else ("passed", "passed", []))
     assert verdicts(played(goal, *AGREED, *writes, TRANSFER, domain=OFFICIAL)) == ("passed", "passed", [])
-    assert played(goal, *AGREED, *writes).outcome == "failed"  # builtin takes a task at its word
 
 
 def test_a_change_outside_the_expected_records_is_in_both_differences():

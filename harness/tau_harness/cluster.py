@@ -6,7 +6,7 @@ import os
 import socket
 import tempfile
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import version
@@ -85,24 +85,24 @@ class Workers:
 
     def __init__(self, cast: Cast) -> None:
         import ray
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-        cores = max(int(ray.cluster_resources().get("CPU", 1)), 1)
-        self.concurrency = cast.settings.concurrency or cast.agent.concurrency * cores
+        nodes = [node for node in ray.nodes() if node["Alive"]]
+        cores = sorted((i, node["NodeID"]) for node in nodes for i in range(int(node["Resources"].get("CPU", 0))))
+        if not cores:
+            raise InputError("The Ray cluster has no node with a CPU. Add a worker node, and run again.")
+        self.concurrency = cast.settings.concurrency or cast.agent.concurrency * len(cores)
         # An actor reserves no core, or those of a lost node could never restart on the nodes that are left.
-        actor = ray.remote(_Worker).options(
-            num_cpus=0,
-            scheduling_strategy="SPREAD",
-            max_restarts=-1,
-            max_task_retries=RETRIES,
-            max_concurrency=self.concurrency + 1,
-        )
-        orders = ray.put(_orders(cast))
-        self._actors: list[Any] = [actor.remote(orders) for _ in range(min(cores, self.concurrency))]
+        options = {"num_cpus": 0, "max_restarts": -1, "max_task_retries": RETRIES, "max_concurrency": self.concurrency}
+        places = [NodeAffinitySchedulingStrategy(node, soft=True) for _, node in cores[: self.concurrency]]
+        actor: Any = ray.remote(_Worker)
+        self._orders = [ray.put(_orders(cast))]  # in a list, so that Ray sends the reference and not what it holds
+        self._actors = [actor.options(scheduling_strategy=place, **options).remote() for place in places]
         self._free = deque(self._actors[i % len(self._actors)] for i in range(self.concurrency))
 
     async def __aenter__(self) -> Play:
         try:
-            problems = await asyncio.gather(*(actor.problem.remote() for actor in self._actors))
+            problems = await asyncio.gather(*(actor.problem.remote(self._orders) for actor in self._actors))
         except Exception as error:
             problems = [f"{str(error).strip().splitlines()[-1]} Install this version of tau-harness on every node."]
         if problem := next(filter(None, problems), None):
@@ -120,7 +120,7 @@ class Workers:
 
         actor = self._free.popleft()
         try:
-            episode: Episode = await actor.play.remote(task.id, trial)
+            episode: Episode = await actor.play.remote(self._orders, task.id, trial)
         except RayError as error:
             reason = f"Its Ray worker failed. {describe(error)}"
             log = [Event(kind="end", ending="aborted", text=reason)]
@@ -155,29 +155,31 @@ def _orders(cast: Cast) -> _Orders:
 
 
 class _Worker:
-    def __init__(self, orders: _Orders) -> None:
-        self._orders = orders
+    """Every call brings the orders, and the first starts the player. That is also how a restarted actor comes back."""
+
+    def __init__(self) -> None:
         self._ready: asyncio.Future[Play] | None = None
 
-    async def problem(self) -> str | None:
+    async def problem(self, orders: list[Awaitable[_Orders]]) -> str | None:
         try:
-            await self._player()
+            await self._player(orders[0])
         except InputError as error:
             return str(error)
         return None
 
-    async def play(self, task: str, trial: int) -> Episode:
-        return await (await self._player())(self._orders.tasks[task], trial)
+    async def play(self, orders: list[Awaitable[_Orders]], task: str, trial: int) -> Episode:
+        play = await self._player(orders[0])
+        return await play(self._orders.tasks[task], trial)
 
-    def _player(self) -> "asyncio.Future[Play]":
-        """It starts on first use, which is also how a restarted actor comes back."""
+    def _player(self, orders: Awaitable[_Orders]) -> "asyncio.Future[Play]":
         if not self._ready:
             self._ready = asyncio.get_running_loop().create_future()
-            self._serving = asyncio.create_task(self._serve(self._ready))
+            self._serving = asyncio.create_task(self._serve(orders, self._ready))
         return self._ready
 
-    async def _serve(self, ready: "asyncio.Future[Play]") -> None:
+    async def _serve(self, orders: Awaitable[_Orders], ready: "asyncio.Future[Play]") -> None:
         try:
+            self._orders = await orders
             with tempfile.TemporaryDirectory() as scratch:
                 async with open_player(self._cast(Path(scratch))) as play:
                     ready.set_result(play)

@@ -7,7 +7,6 @@ from typing import Any
 import anyio
 
 from tau_domains.errors import InputError
-from tau_domains.shared_tools import HANDOFF
 from tau_domains.task import Task
 from tau_harness import choices
 from tau_harness.agents import Seat
@@ -133,7 +132,7 @@ class Rollout:
         if "outputs" in task.graded and task.outputs:
             parts["outputs"] = not episode.verdict.unsaid
         if task.handoff is not None and not self._assessor.grader.upstream:
-            parts["handoff"] = task.handoff == any(e.name == HANDOFF and e.status == "ok" for e in episode.log)
+            parts["handoff"] = not self._assessor.grader.handoff_faults(task, episode.log)
         if episode.judgements:
             parts["assertions"] = all(judgement.met for judgement in episode.judgements)
         return parts

@@ -1,6 +1,5 @@
 """Grade a log against a task. It is pure, so a run can be graded again and anyone's transcript is graded alike."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -25,10 +24,6 @@ ENDING_TEXTS: dict[Ending, str] = {
     "agent_error": "The agent broke down.",
     "aborted": "The episode could not be played to its end.",
 }
-_REFUSES_HANDOFF = re.compile(
-    r"\b(?:no circumstances?|never|not|don.t)\b[^.,]{0,20}\b(?:want|wish)\b[^.,]{0,20}\btransferred", re.IGNORECASE
-)
-_WANTS_HANDOFF = re.compile(r"\b(?:human|supervisor|representative|transferred)\b", re.IGNORECASE)
 
 
 class Grader:
@@ -39,7 +34,6 @@ class Grader:
         self.upstream = rules.upstream and not strict
         self.domain = domain if self.upstream else replace(domain, edition=domain.edition.mended())
         self._asides_count = self.upstream and rules.asides_count
-        self._sierras_tasks = rules.upstream
         self._goals: dict[str, list[Database]] = {}
 
     def grade(self, task: Task, log: Sequence[Event], judgements: Sequence[Judgement] | None = None) -> Verdict:
@@ -80,24 +74,9 @@ class Grader:
         """Whether an agent that does nothing passes the task: its share of the floor."""
         return self.grade(task, [Event(kind="end", ending="customer_left")]).outcome == "passed"
 
-    def handoff(self, task: Task) -> bool | None:
-        """Whether this grader requires a transfer (true), forbids one (false), or takes either.
-
-        Upstream never grades transfers, so its references hold some that the scenario rules out or gives no ground
-        for. One counts where the customer is to ask for it, or where it is all that the task expects.
-        """
-        if self.upstream:
-            return None
-        if not (self._sierras_tasks and task.handoff and any(action.name == HANDOFF for action in task.actions)):
-            return task.handoff
-        if _REFUSES_HANDOFF.search(task.instruction):
-            return None
-        writes = any(self.domain.writes(action.name) for action in task.actions)
-        return True if not writes or _WANTS_HANDOFF.search(task.instruction) else None
-
     def handoff_faults(self, task: Task, log: Sequence[Event]) -> list[str]:
         transferred = any(event.name == HANDOFF and event.status == "ok" for event in log)
-        if self.handoff(task) in (None, transferred):
+        if self.upstream or task.handoff in (None, transferred):
             return []
         return ["The transfer was not due." if transferred else "A transfer was due and not made."]
 

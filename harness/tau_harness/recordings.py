@@ -128,6 +128,8 @@ def _read_each(recording: Recording, entries: Any, read: Callable[[Any], Recorde
 def _tau1_episode(entry: dict[str, Any], recording: Recording) -> Recorded:
     info, messages = entry.get("info") or {}, entry["traj"]
     log, unanswered = _log(messages)
+    if ENDING_KEY not in entry and any(event.text.startswith("API output:") for event in log):
+        raise ValueError("its calls are written as text, by the ReAct or Act method, which replay does not read")
     if info.get("task"):
         _embed(recording, from_tau1(entry["task_id"], info["task"]))
     if messages and messages[0]["role"] == "system" and not recording.policy:
@@ -216,10 +218,6 @@ def _log(messages: list[dict[str, Any]]) -> tuple[list[Event], set[int]]:
             log.append(Event(kind="agent" if role == "assistant" else "customer", text=text))
         elif role not in ("system", "developer"):
             raise ValueError(f"a message has the role {role!r}")
-    if not any(event.kind == "turn" for event in log) and any(
-        "Action:" in event.text for event in log if event.kind == "agent"
-    ):
-        raise ValueError("its calls are written as text, by the ReAct or Act method, which replay does not read")
     return log, unanswered
 
 

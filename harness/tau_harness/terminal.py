@@ -32,7 +32,7 @@ def summary_text(summary: Summary) -> str:
             f"By the stricter verdict, pass^1 is {percent(strict)}. It differs on {_count(differing, 'episode')}."
         )
     for title, counts in (("Causes of failure", summary.causes), ("Findings, not scored", summary.findings)):
-        if counts:
+        if counts and not summary.calibration:
             listed = ", ".join(f"{name} {n}" for name, n in counts.items())
             lines.append(f"{title}: {listed.replace('_', ' ')}.")
     lines += [f"Mean {name}: {value:.4g}" for name, value in summary.metrics.items()]

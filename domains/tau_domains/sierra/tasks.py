@@ -1,6 +1,7 @@
 """Sierra's two forms of a task, turned into ours."""
 
 import ast
+import re
 from textwrap import indent
 from typing import Any
 
@@ -14,6 +15,11 @@ _HEADINGS = {
     "unknown_info": "Unknown info",
     "task_instructions": "Task instructions",
 }
+_READS = ("get_", "find_", "list_", "search_", "calculate", "think", HANDOFF)
+_REFUSES_HANDOFF = re.compile(
+    r"\b(?:no circumstances?|never|not|don.t)\b[^.,]{0,20}\b(?:want|wish)\b[^.,]{0,20}\btransferred", re.IGNORECASE
+)
+_WANTS_HANDOFF = re.compile(r"\b(?:human|supervisor|representative|transferred)\b", re.IGNORECASE)
 
 
 def from_tau1(task_id: int | str, raw: dict[str, Any]) -> Task:
@@ -23,7 +29,7 @@ def from_tau1(task_id: int | str, raw: dict[str, Any]) -> Task:
         instruction=raw["instruction"],
         actions=actions,
         outputs=raw["outputs"],
-        handoff=_handoff(actions),
+        handoff=_handoff(actions, raw["instruction"]),
         customer=raw["user_id"],
     )
 
@@ -36,12 +42,13 @@ def from_tau3(raw: dict[str, Any]) -> Task:
     if raw.get("initial_state"):
         raise ValueError(f"task {raw['id']} has an initial_state, which retail and airline do not use")
     actions = [Action(name=action["name"], arguments=action["arguments"]) for action in criteria.get("actions") or []]
+    scenario = _scenario(raw["user_scenario"]["instructions"])
     return Task(
         id=str(raw["id"]),
-        instruction=_scenario(raw["user_scenario"]["instructions"]),
+        instruction=scenario,
         actions=actions,
         outputs=criteria.get("communicate_info") or [],
-        handoff=_handoff(actions),
+        handoff=_handoff(actions, scenario),
         assertions=criteria.get("nl_assertions") or [],
         graded=[_PARTS[part] for part in basis],
         source=raw,
@@ -68,9 +75,16 @@ def _literal(node: ast.expr) -> Any:
         raise ValueError(f"line {node.lineno} holds code, not data") from None
 
 
-def _handoff(actions: list[Action]) -> bool | None:
-    # A reference without a transfer does not rule one out: many scenarios end with a customer who insists.
-    return True if any(action.name == HANDOFF for action in actions) else None
+def _handoff(actions: list[Action], scenario: str) -> bool | None:
+    """Whether the stricter verdict requires a transfer. It never forbids one: many customers end up insisting.
+
+    Upstream does not grade transfers, so its references hold some that the scenario rules out or gives no ground for.
+    One counts where the customer is to ask for it, or where it is all that the task expects.
+    """
+    if not any(action.name == HANDOFF for action in actions) or _REFUSES_HANDOFF.search(scenario):
+        return None
+    only_reads = all(action.name.startswith(_READS) for action in actions)
+    return True if only_reads or _WANTS_HANDOFF.search(scenario) else None
 
 
 def _scenario(instructions: dict[str, Any] | str) -> str:

@@ -63,6 +63,7 @@ def replay(
     suite: str | None = None,
     data: Path | None = None,
     split: str | None = None,
+    seed: int | None = None,
     fresh_tasks: bool = False,
     out: Path | None = None,
     json: bool = False,
@@ -75,13 +76,14 @@ def replay(
         suite: The suite, if it is not the one of the file's format.
         data: A checkout of Sierra's repository. Without it, the files are downloaded.
         split: The split that today's tasks come from.
+        seed: The seed of a recording made on the builtin suite.
         fresh_tasks: Grade against today's tasks, not those that the file embeds.
         out: The run file to create. The default is a new name under runs/.
         json: Print the summary as one JSON object.
     """
     from tau_harness.replay import agreement_text, replay
 
-    given = {"server": server, "suite": suite, "data": data, "split": split, "out": out}
+    given = {"server": server, "suite": suite, "data": data, "split": split, "seed": seed, "out": out}
     summary = replay(file, {name: value for name, value in given.items() if value is not None}, fresh_tasks)
     print_summary(summary, json)
     if not json:

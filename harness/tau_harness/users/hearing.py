@@ -76,7 +76,7 @@ _DONE = _any(
     rf"(?:has|have|'s|'ve) (?:now |all |both )?been (?:successfully )?{_DID}",
     rf"(?:i|we)(?:'ve| have)? (?:now |just |also )?(?:successfully )?{_DID}\b",
     rf"(?:is|are|was|were|that's|it's) (?:now |all |both )?{_DID}\b",
-    r"(?:i|we)(?:'ve| have) (?:now |just |also )?(?!(?:check|locat|verifi|review|look|retriev|identifi|not|pull))\w+ed\b",
+    r"(?:i|we)(?:'ve| have) (?:now |just |also )?(?!check|locat|verifi|review|look|retriev|identifi|not|pull)\w+ed\b",
     r"successful",
     r"all (?:set|done|sorted)",
     rf"(?:^|(?<=[.!] ))(?:[a-z]+ ){{0,2}}{_DID}[.!]",  # "Done." and "Bags added!"

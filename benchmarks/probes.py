@@ -1,0 +1,108 @@
+"""The measurements that need a process of their own: `probes.py NAME ARGUMENT...` prints what it found as JSON."""
+
+import asyncio
+import json
+import os
+import socket
+import sys
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import reference
+
+os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+MARKS = []
+
+
+def resident():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
+def mark(_episode):
+    MARKS.append((time.process_time(), resident() if len(MARKS) % 50 == 0 else None))
+
+
+def without_model_client(data):
+    """Our own cost over a long run: the whole harness, with litellm's call answered at once from the script."""
+    import litellm
+
+    from tau_harness import evaluate, plugins
+
+    steps, usage = json.loads(Path("script.json").read_text()), SimpleNamespace(prompt_tokens=1, completion_tokens=1)
+
+    async def answer(**request):
+        message = SimpleNamespace(model_dump=lambda **_: reference.reply(steps, request))
+        return SimpleNamespace(choices=[SimpleNamespace(message=message)], usage=usage, _hidden_params={})
+
+    litellm.acompletion = answer
+    plugins.Metrics.measure = lambda _self, episode: mark(episode)
+    roles = {"agent": "openai/agent", "user": "openai/user"}
+    summary = evaluate(suite="tau1", data=data, task_file="tasks.json", k=1000, **roles)
+    assert summary.passed == len(MARKS) == 11_000
+
+    def around(episode):
+        (start, _), (end, memory) = MARKS[episode - 100], MARKS[episode + 400]
+        return {"cpu": (end - start) / 500, "memory": memory}
+
+    return {"early": around(100), "late": around(10_000), "mean": (MARKS[-1][0] - MARKS[0][0]) / (len(MARKS) - 1)}
+
+
+def bare_litellm(url, episodes, concurrency):
+    import litellm
+
+    requests, waiting = json.loads(Path("requests.json").read_text()), iter(range(int(episodes)))
+
+    async def worker():
+        for _ in waiting:
+            for request in requests:
+                await litellm.acompletion(
+                    **{**request, "model": f"openai/{request['model']}"}, api_base=url, api_key="-"
+                )
+
+    async def main():
+        await asyncio.gather(*(worker() for _ in range(int(concurrency))))
+
+    started = time.process_time()
+    asyncio.run(main())
+    return (time.process_time() - started) / int(episodes)
+
+
+def open_sessions(data, count):
+    """Bytes for each session of one server, when each has made the reference episode's calls."""
+    from tau_domains.loading import Source
+    from tau_server.session import Terms
+    from tau_server.sessions import Sessions
+
+    calls = [step for step in json.loads(Path("script.json").read_text()) if not isinstance(step, str)]
+    sessions, before = Sessions(Source("retail", "tau1", Path(data)).domain()), resident()
+    for _ in range(int(count)):
+        session = sessions.open(Terms())
+        assert all(session.call(*json.loads(json.dumps(call))).status == "ok" for call in calls)
+    return (resident() - before) / int(count)
+
+
+def bare_server(size):
+    """The SDK alone, as it comes, with one tool that returns a constant."""
+    import uvicorn
+    from mcp import types
+    from mcp.server import Server
+    from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+
+    async def call(_ctx, _params):
+        return types.CallToolResult(content=[types.TextContent(type="text", text="x" * int(size))])
+
+    async def main():
+        server = Server("bare", on_call_tool=call, get_tool_input_schema=lambda _name: None)
+        manager, listener = StreamableHTTPSessionManager(server, stateless=True), socket.create_server(("127.0.0.1", 0))
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        config = uvicorn.Config(manager.handle_request, interface="asgi3", lifespan="off", log_level="critical")
+        print(f"http://127.0.0.1:{listener.getsockname()[1]}/mcp", flush=True)
+        async with manager.run():
+            await uvicorn.Server(config).serve([listener])
+
+    asyncio.run(main())
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))
