@@ -25,7 +25,9 @@ def scripted(task, failure):
             return "Aside"
         if "This conversation is over" in json.dumps(request.messages):
             return "Finished."
-        step = next(steps, Status(*failure) if failure else f"That is done: {' '.join(task.outputs)} . Anything else?")
+        # Never twice the same, which Gemini CLI would take for a loop.
+        done = f"That is done: {' '.join(task.outputs)} . Anything else{'?' * len(request.messages)}"
+        step = next(steps, Status(*failure) if failure else done)
         if isinstance(step, str) and any(name.endswith("message_customer") for name in names):
             return [("message_customer", {"message": step})]
         return step

@@ -1,12 +1,14 @@
 """cmd:, acp: and py: agents, played by stand-ins. The real clients are in test_clients_real.py."""
 
 import json
+from functools import cache
 from pathlib import Path
 
 import pytest
 
 from client_support import CALCULATE, CONNECT, first_task, play, said, seen, solving, stand_in
 from support import ROOT, TOKEN, builtin, episodes, harness, http_server
+from tau_domains.loading import Source
 from tau_harness.agents.clients import blame, readers
 
 PYTHON_AGENTS = f"""
@@ -44,6 +46,16 @@ def breaking(url, instructions):
         exec(open("break.txt").read())
     return reply
 """
+
+
+_CACHED = {name: cache(getattr(Source, name)) for name in ("domain", "tasks")}
+
+
+@pytest.fixture(autouse=True)
+def _generate_once(monkeypatch):
+    """Generating the suite would be most of each test's time."""
+    for name, method in _CACHED.items():
+        monkeypatch.setattr(Source, name, method)
 
 
 def python(name):

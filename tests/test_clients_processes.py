@@ -42,6 +42,12 @@ def test_a_timeout_leaves_no_process():
     assert not alive()
 
 
+def test_a_python_agent_that_hangs_does_not_keep_the_harness_from_exiting():
+    Path("stuck.py").write_text("import time\ndef agent(url, instructions):\n    time.sleep(600)")
+    command = [*HARNESS, "--limit", "1", "--agent", "py:stuck:agent", "--episode-timeout", "0.1"]
+    assert subprocess.run(command, timeout=60).returncode == 3
+
+
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_stopping_the_harness_leaves_no_process(number, status, tmp_path):
     command = [*HARNESS, "--limit", "1", "--agent", stand_in("cmd", ["breed"], ["hang"])]

@@ -9,6 +9,7 @@ import pytest
 from client_support import first_task, installed, offline, solving
 from provider import Request
 from support import ROOT, SERVER, builtin, episodes
+from tau_harness.agents.clients.readers import READERS
 
 MODELS = {"claude-code": "claude-sonnet-4-5", "codex": "gpt-5.5", "gemini": "gemini-2.5-pro", "opencode": "scripted"}
 AGENTS = [*MODELS, *(f"acp:{name}" for name in MODELS)]
@@ -55,9 +56,12 @@ def test_a_client_passes_with_the_whole_policy_and_only_our_tools(agent):
         holds(request, builtin()[0].policy) and MODELS[agent.split(":")[-1]] in request.model for request in requests
     )
     assert holds(requests[-1], "1234.5"), "a result that is a bare number reached the model"
+    assert not any("suggest" in json.dumps(request.messages[-1]).lower() for request in requests), "a paid extra"
     ours = (*builtin()[0].offered, "message_customer")
     others = {name for request in requests for _, name in request.tools if not name.endswith(ours)}
     assert others <= (CODEX_TOOLS if "codex" in agent else set())
+    if agent in MODELS:
+        assert READERS[agent.removesuffix("-code")](episode.output).answer == "Finished."
     assert episode.client.keys() == {"name", "version", "protocol"} and episode.output
     assert episode.usage["agent"].input_tokens and bool(episode.usage["agent"].dollars) == ("claude" in agent)
 

@@ -14,7 +14,6 @@ from tau_harness.agents.clients.launch import Launch, Recipe
 from tau_harness.settings import Settings, flag
 
 _FOR_PRESETS = ("agent_model", "agent_base_url", "agent_key_var")
-# A command that knows only the address can still read the policy from the server.
 _CMD = Recipe(env={"TAU_MCP_URL": "{mcp_url}", "TAU_MCP_CONFIG": "{mcp_config}", "TAU_PROMPT_FILE": "{prompt_file}"})
 
 
@@ -41,7 +40,7 @@ def client_agent(settings: Settings) -> AgentKind | None:
     if way == "cmd" or settings.agent in known:
         from tau_harness.agents.clients.command import command_agent
 
-        if way == "cmd":
+        if way == "cmd":  # one that takes only the address can still read the policy from the server
             return command_agent(_own(settings, _CMD), briefed=False)
         return command_agent(presets.launch(way, "cli", settings), briefed=True)
     if "/" not in settings.agent:

@@ -22,7 +22,7 @@ from tau_server.control import TOKEN_VARIABLE
 from tau_server.http import is_loopback, mcp_token
 
 SENTENCE = (
-    "Call start_session of the tau server once, then serve that customer by the policy that it returns. "
+    "Call start_session of the tau server once, then serve that customer by the instructions that it returns. "
     "Talk to the customer only through message_customer, until it says that the conversation is over."
 )
 _CONFIG_FOLDERS = {"darwin": "~/Library/Application Support/Claude/", "win32": "%APPDATA%\\Claude\\"}

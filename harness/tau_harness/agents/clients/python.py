@@ -1,11 +1,13 @@
 """The operator's own Python agent. docs/clients.md has the contract, which must hold for ever."""
 
+import asyncio
 import inspect
-import math
 import sys
+import threading
 import traceback
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, redirect_stdout
+from concurrent.futures import Future
+from contextlib import asynccontextmanager, redirect_stdout, suppress
 from typing import Any
 
 import anyio
@@ -51,12 +53,29 @@ def python_agent(spec: str) -> AgentKind:
 async def _call(seat: Seat, function: Callable[..., Any], *arguments: str) -> Any:
     """In a thread, since our server shares this event loop. There, an async function only makes its coroutine."""
     try:
-        unlimited = anyio.CapacityLimiter(math.inf)
-        result = await anyio.to_thread.run_sync(function, *arguments, abandon_on_cancel=True, limiter=unlimited)
+        result = (await _in_thread(function, arguments)).result()
         return await result if inspect.isawaitable(result) else result
     except (Exception, SystemExit) as raised:
         seat.episode.output = kept("".join(traceback.format_exception(raised)))
         raise blamed("It raised", _causes(raised)) from None
+
+
+async def _in_thread(function: Callable[..., Any], arguments: tuple[str, ...]) -> Future[Any]:
+    """A daemon: one of anyio's threads, stuck in the agent's code, would keep the harness from exiting."""
+    future: Future[Any] = Future()
+    loop, done = asyncio.get_running_loop(), anyio.Event()
+
+    def work() -> None:
+        try:
+            future.set_result(function(*arguments))
+        except BaseException as error:
+            future.set_exception(error)
+        with suppress(RuntimeError):  # the run has ended without it
+            loop.call_soon_threadsafe(done.set)
+
+    threading.Thread(target=work, daemon=True).start()
+    await done.wait()
+    return future
 
 
 def _causes(raised: BaseException) -> str:

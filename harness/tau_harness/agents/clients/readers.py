@@ -68,7 +68,7 @@ def gemini(out: str) -> Report:
     for event in _events(out):
         match event:
             case {"type": "message", "role": "assistant", "content": str(text)}:
-                report.answer += text
+                report.answer, report.error = report.answer + text, ""
             case {"type": "tool_use"}:
                 report.answer = report.error = ""
             case {"type": "error", "message": message} | {"type": "result", "error": {"message": message}}:
