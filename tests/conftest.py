@@ -24,7 +24,7 @@ def _apart(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def reference():
-    """A folder with Sierra's data and the recorded calls and conversations. See docs/development.md."""
+    """A folder with Sierra's data and the recorded calls and conversations. See docs/architecture.md."""
     folder = os.environ.get("TAU_REFERENCE")
     require(folder and Path(folder).is_dir(), "needs the reference data: set TAU_REFERENCE")
     return Path(folder)

@@ -115,5 +115,6 @@ def test_several_runs_get_a_table_wider_intervals_and_overlaid_curves():
     done = harness("compare", *runs, "--out", "curves.svg")
     assert done.out.count("97.5% interval") == 2
     assert "<svg" in Path("curves.svg").read_text()
-    assert harness("compare", *runs, "--out", "curves.svg").refused("exists")
+    Path("mine.svg").write_text("<svg/>")
+    assert harness("compare", *runs, "--out", "mine.svg").refused("mine.svg")
     assert harness("compare", *runs, "--out", "curves.pdf").refused(".svg")

@@ -86,7 +86,8 @@ def test_crashed_and_unreadable_episodes_are_named_and_never_dropped():
     crashed = {"task_id": 1, "trial": 0, "reward": 0, "traj": [], "info": {"error": "429"}}
     done = replay([tau1_entry(), crashed, {**tau1_entry(2), "traj": [{"content": "?"}]}, "junk"])
     assert done.status == 3
-    assert "1 of 3 episodes are scored" in done.out
+    assert "1 of 4 episodes are scored" in done.out
+    assert harness("show", "runs/retail-replay-001.db", "--json").json["episodes"] == 4
     assert "Episode 2 (task 2, trial 0) cannot be read: it lacks 'role'" in done.out
     assert "Episode 3 cannot be read" in done.out
 

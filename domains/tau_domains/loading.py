@@ -14,8 +14,6 @@ from tau_domains.sierra.release import Release
 from tau_domains.task import Task
 from tau_domains.task_file import read_tasks
 
-__all__ = ["BUILT_IN", "SPLITS", "Source"]
-
 SPLITS = ("test", "train")
 
 
@@ -45,6 +43,12 @@ class Source:
     @property
     def task_file(self) -> Path | None:
         return self._own.task_file if self._own else None
+
+    def code(self) -> dict[str, bytes]:
+        """The Python files of someone's own domain, by their paths in its folder."""
+        paths = sorted(path.relative_to(self.folder) for path in self.folder.rglob("*.py")) if self.folder else []
+        mine = [p for p in paths if not any(part.startswith(".") or part == "site-packages" for part in p.parts)]
+        return {path.as_posix(): Path(self.folder or "", path).read_bytes() for path in mine}
 
     def declaration(self) -> Domain:
         """The domain's code, with no policy and no data."""

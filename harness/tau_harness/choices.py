@@ -63,6 +63,8 @@ def checked(given: Mapping[str, Any]) -> Settings:
     changes: dict[str, Any] = {**paths, **domains, **lists}
     if settings.agent.lower() in _AGENTS:
         changes["agent"] = settings.agent.lower()
+    elif settings.agent.startswith("py:"):
+        changes["agent"] = "py:" + _function(settings.agent.removeprefix("py:"))
     return replace(settings, suite=settings.suite.lower(), **changes)
 
 
@@ -134,7 +136,7 @@ def _as_flag(name: str, value: Any) -> Any:
 
 
 def _domain(name: str) -> str:
-    if "://" not in name and (Path(name) / "tools.py").is_file():
+    if "://" not in name and name.lower() not in ("retail", "airline") and Path(name, "tools.py").is_file():
         return str(Path(name).absolute())
     return name.lower() if name.isalpha() else name
 

@@ -87,7 +87,7 @@ class Workers:
         import ray
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-        nodes = [node for node in ray.nodes() if node["Alive"]]
+        nodes = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
         cores = sorted((i, node["NodeID"]) for node in nodes for i in range(int(node["Resources"].get("CPU", 0))))
         if not cores:
             raise InputError("The Ray cluster has no node with a CPU. Add a worker node, and run again.")
@@ -131,12 +131,7 @@ class Workers:
 
 
 def _orders(cast: Cast) -> _Orders:
-    suite, folder = cast.suite, source_of(cast.settings).folder
-    code = (
-        [p for p in folder.rglob("*.py") if not any(s.startswith(".") for s in p.relative_to(folder).parts)]
-        if folder
-        else []
-    )
+    suite = cast.suite
     models = {name: model for name, model in cast.models.items() if name != "judge"}  # the driver judges
     named = {cast.settings.agent_key_var or "", *(name for model in models.values() for name in model.variables())}
     return _Orders(
@@ -149,7 +144,7 @@ def _orders(cast: Cast) -> _Orders:
         examples=cast.examples,
         roles={name: model.role for name, model in models.items()},
         variables={name: os.environ[name] for name in named if name in os.environ},
-        domain_code={path.relative_to(folder).as_posix(): path.read_bytes() for path in code} if folder else {},
+        domain_code=source_of(cast.settings).code(),
         folder=Path.cwd(),
     )
 

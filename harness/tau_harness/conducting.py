@@ -7,6 +7,7 @@ from typing import Any
 
 import anyio
 
+from tau_domains.domain import digest
 from tau_domains.errors import InputError
 from tau_harness import choices, cluster
 from tau_harness.cast import Cast
@@ -14,7 +15,7 @@ from tau_harness.grading import Grader
 from tau_harness.judge import is_judged
 from tau_harness.player import open_player
 from tau_harness.plugins import Metrics
-from tau_harness.preparing import ask_server, is_remote, load_suite, stored_suite
+from tau_harness.preparing import ask_server, is_remote, load_suite, source_of, stored_suite
 from tau_harness.records import Usage
 from tau_harness.runfile import Run
 from tau_harness.schedule import Schedule
@@ -79,6 +80,8 @@ def _record(run: Run, cast: Cast, checked_roles: list[str]) -> None:
     """Store what a new run is, or make sure that a resumed one is still that."""
     settings, suite = cast.settings, cast.suite
     identity, stored = {**suite.identity, **cast.identity}, run.identity
+    if code := source_of(settings).code():
+        identity["versions"]["domain code"] = digest({name: text.hex() for name, text in code.items()})[:12]
     if not stored:
         grader = Grader(suite.domain)
         floor = {task.id for task in suite.tasks.values() if grader.nothing_passes(task)}

@@ -3,12 +3,15 @@
 import os
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from tau_domains.domain import Domain, digest
 from tau_domains.errors import InputError
+from tau_domains.folder import BUILT_IN, installed
 from tau_domains.loading import Source
 from tau_domains.task import Task
+from tau_domains.task_file import read_tasks
 from tau_harness.choices import select
 from tau_harness.runfile import Run
 from tau_harness.settings import Settings, flag
@@ -41,8 +44,6 @@ def load_tasks(settings: Settings, domain: Domain) -> list[Task]:
     if settings.task_file and settings.split:
         raise InputError("--split chooses among a suite's own tasks, which --task-file replaces. Leave one out.")
     if settings.task_file:
-        from tau_domains.task_file import read_tasks
-
         return read_tasks(settings.task_file, domain)
     return source_of(settings).tasks(domain, settings.split)
 
@@ -84,6 +85,13 @@ def ask_server(settings: Settings, given: Collection[str]) -> tuple[Settings, st
                 raise InputError(
                     f"{flag(name)} is {getattr(settings, name)}, but the server has {value}. Leave it out."
                 )
+        # A name from the network must not choose which folder's code we run.
+        if (
+            not settings.domain
+            and (name := about["domain"]) not in BUILT_IN
+            and (name not in installed() or Path(name).exists())
+        ):
+            raise InputError(f"The server has the domain {name}. Give its folder with --domain.")
         return replace(settings, domain=settings.domain or about["domain"], **served), about["digest"]
     except ServerError as error:
         raise InputError(f"{error} Check the URL and {TOKEN_VARIABLE}, and that `tau-server --http` runs.") from None

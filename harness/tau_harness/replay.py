@@ -10,7 +10,8 @@ from pydantic import BaseModel
 
 from tau_domains.domain import Domain
 from tau_domains.errors import InputError
-from tau_domains.loading import BUILT_IN, Source
+from tau_domains.folder import BUILT_IN
+from tau_domains.loading import Source
 from tau_domains.task import Task
 from tau_harness import choices
 from tau_harness.assessing import Assessor
@@ -65,16 +66,16 @@ def replay(path: Path, given: Mapping[str, Any], fresh_tasks: bool = False) -> R
     compared: Counter[str] = Counter()
     with new_run(replace(settings, k=min(trials.values())), f"{domain.name}-replay") as run:
         floor = {task.id for task in tasks.values() if assessor.grader.nothing_passes(task)}
-        about = {"identity": identity, "replay": {"file": path.name, "fresh_tasks": fresh_tasks}}
+        about: dict[str, Any] = {"identity": identity, "replay": {"file": path.name, "fresh_tasks": fresh_tasks}}
+        about["replay"]["lost"] = _lost(recording, tasks)
         run.store_suite(domain, list(tasks.values()), trials, floor, **about)
         for recorded in episodes:
             compared += _rerun(recorded, tasks[recorded.episode.task], assessor, disagreements)
             run.save(recorded.episode)
         summary = summarise(run)
     rewards = sum(disagreement.about == "reward" for disagreement in disagreements)
-    unreadable = {"Cannot be read, nor matched to a task.": lost} if (lost := _lost(recording, tasks)) else {}
     return Replay(
-        **{**dict(summary), "complete": summary.complete and not lost, "unscored": summary.unscored | unreadable},
+        **dict(summary),
         rewards_agree=len(episodes) - rewards,
         observations=compared.total(),
         observations_agree=compared.total() - compared["different"],

@@ -85,18 +85,23 @@ def summarise(run: Run) -> Summary:
 
     tasks = list(padded(played, run.trials, stopping).values())
     counts, k = Counter(outcome for trials in tasks for outcome in trials), min(run.trials.values())
-    if missing := counts["unscored"] - unscored.total():
-        unscored["Not played yet."] = missing
+    unplayed = counts["unscored"] - unscored.total()
+    # Entries of a replayed file that name no task could have gone either way, so each widens the bounds.
+    task_count, lost = len(tasks), run.get("replay", {}).get("lost", 0)
+    if lost:
+        counts["unscored"] += lost
+        unscored["The recorded episode cannot be read, nor matched to a task."] = lost
+        tasks += [padded({}, {"": k})[""]] * lost
     hat = curve(tasks, k, first_k_pass if stopping else all_pass)
     # Stopping at a failure hides whether later trials would have passed, strictly or at all.
     at = Curve(values=dict.fromkeys(range(1, k + 1))) if stopping else curve(tasks, k, any_passes)
-    has_strict = identity["suite"] != "builtin" and not stopping
+    has_strict = identity["suite"] != "builtin" and not (stopping or lost)
     strict = curve(list(padded(strictly, run.trials).values()), k, all_pass).values if has_strict else None
     return Summary(
         run=str(run.path),
         **{key: identity[key] for key in ("domain", "suite", "agent", "user")},
         calibration=identity["agent"] in ("oracle", "null"),
-        tasks=len(tasks),
+        tasks=task_count,
         k=k,
         episodes=counts.total(),
         scored=counts.total() - counts["unscored"],
@@ -107,10 +112,10 @@ def summarise(run: Run) -> Summary:
         pass_hat_interval=hat.intervals,
         pass_at_interval=at.intervals,
         pass_hat_bounds=hat.bounds,
-        floor=len(run.floor_tasks) / len(tasks),
+        floor=len(run.floor_tasks) / task_count,
         strict_pass_hat=strict,
         strict_disagreements=disagreements,
-        unscored=dict(unscored.most_common()),
+        unscored=dict(unscored.most_common()) | ({"Not played yet.": unplayed} if unplayed else {}),
         causes=dict(causes.most_common()),
         findings=dict(findings.most_common()),
         metrics={} if stopping else {name: metrics.mean(values) for name, values in measured.items()},

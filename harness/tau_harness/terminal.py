@@ -15,6 +15,7 @@ def summary_text(summary: Summary) -> str:
     agent = (
         summary.agent + " (calibration)" * summary.calibration + " without the policy" * bool(identity.get("no_policy"))
     )
+    agent += f" with {identity['agent_model']}" if identity.get("agent_model") else ""
     judge = f" · judge {identity['judge']}" if identity.get("judge") else ""
     lines = [
         f"{summary.domain} ({suite}) · {_count(summary.tasks, 'task')} × {_count(k, 'trial')}",

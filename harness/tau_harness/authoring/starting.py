@@ -7,7 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from tau_domains.errors import InputError
-from tau_domains.loading import BUILT_IN
+from tau_domains.folder import BUILT_IN
 from tau_domains.task_file import json_schema
 
 TEMPLATE = {

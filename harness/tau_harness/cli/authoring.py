@@ -1,7 +1,6 @@
 """The commands for writing domains and tasks."""
 
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -165,6 +164,3 @@ def _show(result: str | dict[str, Any]) -> None:
 
     text = printable(result) if isinstance(result, str) else json.dumps(result)
     print(text.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))
-
-
-COMMANDS: tuple[Callable[..., object], ...] = (new, check, generate, export_tasks)

@@ -1,7 +1,7 @@
 """The commands that explain a run."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -62,24 +62,16 @@ def compare(
     Args:
         runs: Two or more run files with the same tasks.
         k: Compare pass^k. The default is 1, or the full k if a run has --stop-on-fail.
-        out: Also draw the runs' curves in this new .svg or .png file.
+        out: Also draw the runs' curves in this .svg or .png file.
         json: Print one JSON object.
     """
-    from tau_domains.errors import InputError
     from tau_harness.explain import comparison
 
-    if out and out.suffix.lower() not in (".svg", ".png"):
-        raise InputError(f"--out is {out}. Give a name that ends in .svg or .png.")
-    if out and out.exists():
-        raise InputError(f"{out} exists. Choose another --out.")
     result = comparison.compare(runs, k)
     if out:
         from tau_harness.report.plots import save_curves
 
-        try:
-            save_curves(result.runs, out)
-        except OSError as error:
-            raise InputError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None
+        save_curves(result.runs, out)
         notice(f"The curves are in {out}.")
     _print_result(result, None if json else comparison.comparison_text(result))
     return 0 if all(summary.complete for summary in result.runs) else 3
@@ -221,6 +213,3 @@ def _write(parts: Iterable[str], out: Path | None) -> None:
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None
     notice(f"Saved in {out}.")
-
-
-COMMANDS: tuple[Callable[..., object], ...] = (show, compare, export, diagnose)

@@ -1,6 +1,5 @@
 """The command that writes the report."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
@@ -31,6 +30,3 @@ def report(
     for path in write_report(run, out, plots, plot_format or "svg"):
         notice(f"Wrote {path}")
     return 0
-
-
-COMMANDS: tuple[Callable[..., object], ...] = (report,)

@@ -33,7 +33,7 @@ def client_agent(settings: Settings) -> AgentKind | None:
         return connect_agent(settings)
     if way == "acp":
         if not find_spec("acp"):
-            raise InputError("--agent acp: needs an extra. Install it with: pip install 'tau-harness[acp]'")
+            raise InputError("--agent acp: needs an extra. Install it with: pip install '.[acp]'")
         from tau_harness.agents.clients.acp import acp_agent
 
         return acp_agent(presets.launch(rest, "acp", settings) if rest in known else _own(settings, Recipe()), settings)
