@@ -86,7 +86,9 @@ async def test_a_yes_with_a_stop_lets_the_agent_act_only_on_builtin(suite, outco
     assert (log[-1].ending, verdict.outcome, count(log, "customer")) == ("customer_left", outcome, 2)
 
 
-@pytest.mark.parametrize(("suite", "said", "outcome"), [("tau1", 2, "passed"), ("tau3", 1, "passed"), ("builtin", 0, "unscored")])  # fmt: skip
+@pytest.mark.parametrize(
+    ("suite", "said", "outcome"), [("tau1", 2, "passed"), ("tau3", 1, "passed"), ("builtin", 0, "unscored")]
+)
 async def test_a_stop_as_the_opening(suite, said, outcome):
     log, verdict, _ = await episode(suite, ["Hello"], [STOP])
     assert (count(log, "customer"), verdict.outcome) == (said, outcome)
