@@ -118,16 +118,17 @@ class Table(MutableMapping[str, Record]):
     ) -> None:
         self._base, self._written, self._drafts = base, written, drafts
 
-    def _peek(self, key: str) -> Record | None:
+    def peek(self, key: str) -> Record | None:
+        """Like `get`, but read-only even in a write tool, which spares it a copy of a large record."""
         if self._drafts and key in self._drafts:
             return self._drafts[key]
         return self._written[key] if key in self._written else self._base.get(key)
 
     def __contains__(self, key: object) -> bool:
-        return isinstance(key, str) and self._peek(key) is not None
+        return isinstance(key, str) and self.peek(key) is not None
 
     def __getitem__(self, key: str) -> Record:
-        record = self._peek(key)
+        record = self.peek(key)
         if record is None:
             raise KeyError(key)
         if self._drafts is not None and key not in self._drafts:

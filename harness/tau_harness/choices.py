@@ -2,7 +2,9 @@
 
 import json
 import math
+import os
 import re
+import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, replace
 from pathlib import Path
@@ -13,6 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from tau_domains.errors import InputError, unknown
 from tau_domains.task import Task
+from tau_harness.keys import redacted
 from tau_harness.settings import Settings, flag
 
 ROLES = ("agent", "user", "judge")
@@ -35,6 +38,9 @@ _RANGES = {
 _SECRET = re.compile(
     r"api.?key|authorization|secret|password|credential|(?:^|[-_])(?:token|(?<!cache_)key)$", re.IGNORECASE
 )
+_KEY_ARGUMENT = re.compile(
+    r"(?:api.?key|secret|password|[-_]token|bearer)[= ]+['\"]?(?!(?-i:[A-Z_]+)\b)\w[\w.-]{7}", re.I
+)
 # How a run is carried out may change when it is resumed. What it measures may not.
 _FREE = {"data", "domain", "resume", "concurrency", "max_cost", "attempts", "request_timeout", "episode_timeout"}
 _FREE |= {"port", "ray", *(f"{role}_{part}" for role in ROLES for part in ("base_url", "key_var"))}
@@ -56,13 +62,16 @@ def checked(given: Mapping[str, Any]) -> Settings:
             raise InputError(f"{flag(name)} is {value:g}. Give a number {span}.")
     for role in ROLES:
         _check_no_key(role, settings)
+    _check_no_key_in_command(settings)
     # Paths are absolute, so that the run can be resumed from any folder.
     paths = {name: Path(p).absolute() for name in ("data", "task_file", "examples") if (p := getattr(settings, name))}
     domains = {name: _domain(value) for name in ("server", "domain") if (value := getattr(settings, name))}
-    lists = {"agent_arg": tuple(settings.agent_arg), "metric": tuple(map(_function, settings.metric))}
+    lists = {"agent_arg": tuple(map(_in_full, settings.agent_arg)), "metric": tuple(map(_function, settings.metric))}
     changes: dict[str, Any] = {**paths, **domains, **lists}
     if settings.agent.lower() in _AGENTS:
         changes["agent"] = settings.agent.lower()
+    elif settings.agent.startswith(("cmd:", "acp:")):
+        changes["agent"] = settings.agent[:4] + _command(settings.agent[4:])
     elif settings.agent.startswith("py:"):
         changes["agent"] = "py:" + _function(settings.agent.removeprefix("py:"))
     return replace(settings, suite=settings.suite.lower(), **changes)
@@ -144,6 +153,26 @@ def _domain(name: str) -> str:
 def _function(spec: str) -> str:
     place, _, name = spec.rpartition(":")
     return f"{Path(place).absolute()}:{name}" if place.endswith(".py") else spec
+
+
+def _command(line: str) -> str:
+    try:
+        return shlex.join(map(_in_full, shlex.split(line)))
+    except ValueError as error:
+        raise InputError(f"--agent cannot be split into words: {error}. Check its quotes.") from None
+
+
+def _in_full(word: str) -> str:
+    """A client runs in an empty folder, so a file that its command names here must be given in full."""
+    return str(Path(word).absolute()) if re.search(r"[./]", word) and os.path.exists(word) else word  # noqa: PTH110
+
+
+def _check_no_key_in_command(settings: Settings) -> None:
+    line = " ".join([settings.agent, *settings.agent_arg])
+    if redacted(line) != line or _KEY_ARGUMENT.search(line):
+        raise InputError(
+            "The agent's command holds a key, which would be stored. Have the agent read it from the environment."
+        )
 
 
 def _shown(value: object) -> str:

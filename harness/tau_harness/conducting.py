@@ -1,7 +1,6 @@
 """Take an open run file as far as it can go: load the suite, check the models, and play what is missing."""
 
-import gc
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack, nullcontext
 from typing import Any
 
@@ -22,8 +21,8 @@ from tau_harness.schedule import Schedule
 from tau_server.command import notice
 
 
-def conduct(run: Run, given: Mapping[str, Any]) -> None:
-    """The slow steps come before the event loop starts, where Ctrl-C can break into them."""
+def conduct(run: Run, given: Mapping[str, Any], loaded: Callable[[], None]) -> None:
+    """The slow steps come before the event loop starts, where Ctrl-C can break into them. `loaded` is called then."""
     settings = run.settings
     if given.get("resume"):
         judged = any(episode.judgements for episode in run.episodes(logs=False))
@@ -48,12 +47,9 @@ def conduct(run: Run, given: Mapping[str, Any]) -> None:
     metrics = Metrics(settings.metric)
     if (judged_tasks := sum(map(is_judged, suite.tasks.values()))) and "judge" not in cast.models:
         notice(f"{judged_tasks} of these tasks need a judge to pass. Without --judge they are left unscored.")
-    gc.freeze()  # the database and the libraries live as long as the run, and collections need not scan them
-    try:
-        with cluster.connected(settings.ray) if settings.ray else nullcontext():
-            anyio.run(_play, run, cast, metrics)
-    finally:
-        gc.unfreeze()
+    with cluster.connected(settings.ray) if settings.ray else nullcontext():
+        loaded()
+        anyio.run(_play, run, cast, metrics)
 
 
 async def _play(run: Run, cast: Cast, metrics: Metrics) -> None:

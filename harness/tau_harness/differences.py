@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from tau_domains.database import Database
+from tau_domains.database import Database, identical
 from tau_harness.records import Difference
 
 _ABSENT = object()
@@ -20,7 +20,8 @@ def differences(goal: Database, state: Database, *, exact: bool, unordered: Coll
     return [
         Difference(table=table, key=key, field=field.lstrip("."), expected=_shown(expected), actual=_shown(actual))
         for table, key in sorted(goal.touched() | state.touched())
-        for field, expected, actual in comparison.walk(goal[table].get(key), state[table].get(key), table, "")
+        if not identical(wanted := goal[table].get(key), found := state[table].get(key))
+        for field, expected, actual in comparison.walk(wanted, found, table, "")
     ]
 
 

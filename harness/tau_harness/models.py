@@ -17,9 +17,10 @@ import anyio
 
 from tau_domains.errors import InputError
 from tau_harness import choices
+from tau_harness.keys import redacted, secret
 from tau_harness.records import Usage
 from tau_harness.settings import Settings
-from tau_harness.trouble import Unscored, redacted, secret
+from tau_harness.trouble import Unscored
 from tau_server.command import notice
 
 Message = dict[str, Any]

@@ -1,8 +1,9 @@
 """A run from start to finish. The file comes first and everything slow after it, so a kill never loses the run."""
 
+import gc
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,9 +27,10 @@ def evaluate(**settings: Any) -> Summary:
             return pool.submit(evaluate, **settings).result()
     with _opened(settings) as run:
         try:
-            from tau_harness.conducting import conduct
+            with _collector_paused() as loaded:
+                from tau_harness.conducting import conduct
 
-            conduct(run, settings)
+                conduct(run, settings, loaded)
         except BaseException as raised:
             cause, command = first_cause(raised), f"tau-harness --resume {shlex.quote(str(run.path))}"
             if isinstance(cause, KeyboardInterrupt):
@@ -53,6 +55,27 @@ def _opened(given: Mapping[str, Any]) -> Iterator[Run]:
         if run.get("replay") and given.keys() - {"resume"}:
             raise InputError(f"{run.path} is a replay, which has no settings to change. Replay the recording again.")
         yield run
+
+
+@contextmanager
+def _collector_paused() -> Iterator[Callable[[], None]]:
+    """The libraries and the database are millions of objects that last the whole run, and scanning them takes seconds.
+
+    So the garbage collector rests while they load. What this yields starts it again, for newer objects only.
+    """
+    was_on = gc.isenabled()
+
+    def resume() -> None:
+        gc.freeze()
+        if was_on:
+            gc.enable()
+
+    gc.disable()
+    try:
+        yield resume
+    finally:
+        resume()
+        gc.unfreeze()
 
 
 def _in_event_loop() -> bool:

@@ -340,7 +340,7 @@ def _replacements(
         if old_id == new_id and not same_allowed:
             raise Refusal("The new item id should be different from the old item id")
         item = next(item for item in order["items"] if item["item_id"] == old_id)
-        variant = db["products"][item["product_id"]]["variants"].get(new_id)
+        variant = (db["products"].peek(item["product_id"]) or {})["variants"].get(new_id)
         if variant is None:
             raise Refusal("Variant not found", new=new_id)
         if not variant["available"]:

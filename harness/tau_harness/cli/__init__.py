@@ -1,5 +1,7 @@
 """The `tau-harness` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import signal
 from collections.abc import Callable, Sequence
 
@@ -21,6 +23,7 @@ COMMANDS: tuple[Callable[..., object], ...] = (
 def main(arguments: Sequence[str] | None = None) -> None:
     # A job runner's SIGTERM gets the same orderly stop as Ctrl-C.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    atexit.register(gc.freeze)  # spares the exit a last scan of every object
     app = App(
         name="tau-harness",
         help="τ-bench for any MCP client. With no command, it runs an evaluation: tau-harness --server retail -k 8",

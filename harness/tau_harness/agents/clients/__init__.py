@@ -57,15 +57,9 @@ def _own(settings: Settings, recipe: Recipe) -> Launch:
     """The operator's own command."""
     _refuse(settings, *_FOR_PRESETS)
     way, _, line = settings.agent.partition(":")
-    try:
-        words = [*shlex.split(line), *settings.agent_arg]
-    except ValueError as error:
-        raise InputError(f"--agent {way}: cannot be split into words: {error}. Check its quotes.") from None
     if not line.strip():
         raise InputError(f"--agent {way}: names no command. Write it like '{way}:python agent.py'.")
-    # It runs in an empty folder, so what it names here must be given in full.
-    words = [str(Path(w).absolute()) if re.search(r"[./]", w) and os.path.exists(w) else w for w in words]  # noqa: PTH110
-    return Launch(recipe.model_copy(update={"command": words}))
+    return Launch(recipe.model_copy(update={"command": [*shlex.split(line), *settings.agent_arg]}))
 
 
 def _refuse(settings: Settings, *options: str) -> None:

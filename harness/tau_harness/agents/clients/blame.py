@@ -2,7 +2,8 @@
 
 import re
 
-from tau_harness.trouble import AgentError, Unscored, redacted
+from tau_harness.keys import redacted
+from tau_harness.trouble import AgentError, Unscored
 
 MAX_OUTPUT = 20_000
 _OWN = re.compile(

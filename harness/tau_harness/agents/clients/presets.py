@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from tau_domains.errors import InputError
 from tau_harness.agents.clients.launch import Launch, Recipe
+from tau_harness.keys import secret
 from tau_harness.settings import Settings
-from tau_harness.trouble import secret
 
 
 def names() -> list[str]:
