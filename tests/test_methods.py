@@ -70,6 +70,13 @@ def test_few_shot_examples_come_from_passed_episodes_of_other_tasks(provider):
         assert run(server, "--agent-strategy", "few-shot", "--examples", useless)[0].refused("not under test")
 
 
+def test_few_shot_examples_never_have_the_customer_of_a_task_under_test(provider):
+    call = {"function": {"name": "get_user_details", "arguments": {"user_id": task().customer}}}
+    Path("examples.jsonl").write_text(json.dumps({"messages": [{"role": "assistant", "tool_calls": [call]}]}))
+    done, _ = run(provider(BRIEF), "--agent-strategy", "few-shot", "--examples", "examples.jsonl")
+    assert done.refused("not under test")
+
+
 def test_few_shot_examples_from_a_file_are_checked_for_the_answer_too(provider):
     action = task().actions[0]
     call = {"function": {"name": action.name, "arguments": json.dumps(action.arguments)}}
@@ -146,6 +153,7 @@ def customer_words(episode):
         ("llm", f"soon {STOP}</think>\nMy zip is 19122"),
         ("llm", f"My zip is 19122 <think>cut off {STOP}"),
         ("react", f"Thought: soon {STOP}\n**Response:** My zip is 19122"),
+        ("react", f"Thought: I got the agent's response: soon {STOP}\nResponse: My zip is 19122"),
         ("react", f"User Response: My zip is 19122\nThought: soon {STOP}"),
     ],
 )

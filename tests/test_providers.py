@@ -44,7 +44,9 @@ def run(server, *flags):
 
 def test_a_third_of_calls_failing_changes_nothing(provider):
     codes = itertools.cycle([429, 500])
-    server = provider(spoiled("agent user", lambda _: Status(next(codes)), rate=0.3))
+    server = provider(
+        spoiled("agent user", lambda _: Status(next(codes), "check your plan and billing details"), rate=0.3)
+    )
     done = run(server, "-k", 20)
     assert (done.status, done.json["passed"]) == (0, 20)
     assert len(server.requests) > sum(usage["calls"] for usage in done.json["usage"].values())
@@ -88,9 +90,10 @@ def test_one_pass_among_three_unscored_is_never_a_hundred_percent(provider):
         lambda reply: reply if isinstance(reply, str) else [(reply[0][0], '{"order_id": ')],
         lambda reply: reply if isinstance(reply, str) else [(reply[0][0], '{"a": NaN, "b": "\\ud800"}')],
         lambda reply: reply if isinstance(reply, str) else [("", "[1]")],
+        lambda reply: reply if isinstance(reply, str) else [("get order<|channel|>", "")],
         lambda reply: "",
     ],
-    ids=["cut", "unsendable", "nameless", "empty"],
+    ids=["cut", "unsendable", "nameless", "garbled", "empty"],
 )
 def test_an_agents_malformed_and_empty_replies_are_all_scored(provider, fault):
     server = provider(spoiled("agent", fault, rate=0.7))
@@ -99,7 +102,9 @@ def test_an_agents_malformed_and_empty_replies_are_all_scored(provider, fault):
     assert done.json["passed"] < 20
     for message in (message for request in server.asked("agent") for message in request.messages):
         assert message["role"] != "assistant" or message.get("content") or message["tool_calls"]
-        assert all(json.loads(call["function"]["arguments"]) is not None for call in message.get("tool_calls") or [])
+        for call in message.get("tool_calls") or []:
+            assert isinstance(json.loads(call["function"]["arguments"]), dict)
+            assert call["function"]["name"].isidentifier()
 
 
 def test_malformed_arguments_come_back_as_an_error_that_costs_a_step(provider):
@@ -119,9 +124,39 @@ def test_malformed_arguments_come_back_as_an_error_that_costs_a_step(provider):
     ],
 )
 def test_a_rejected_request_is_not_retried_and_fails_only_an_agent_that_caused_it(provider, role, message, outcome):
-    server = provider(spoiled(role, lambda _: Status(400, message)))
+    server = provider(lambda request: Status(400, message) if request.model == role and request.turn else good(request))
     assert episodes(run(server).json["run"])[0].outcome == outcome
-    assert len(server.asked(role)) == 1
+    assert len(server.asked(role)) == 2
+
+
+def test_a_context_too_small_for_the_first_prompt_is_a_fault_of_the_set_up(provider):
+    done = run(provider(spoiled("agent", lambda _: Status(400, "maximum prompt length is 512"))))
+    assert (done.status, "even its first prompt" in done.err) == (3, True)
+
+
+@pytest.mark.parametrize(
+    "broken", [{"finish_reason": "error", "error": {"code": 502}}, {"finish_reason": "insufficient_system_resource"}]
+)
+def test_a_providers_failure_with_status_200_is_no_empty_reply(provider, broken):
+    reply = {"choices": [{"index": 0, "message": {"role": "assistant", "content": ""}, **broken}]}
+    done = run(provider(spoiled("agent", lambda _: reply)), "--attempts", 2)
+    assert (done.json["scored"], "broke off" in done.err) == (0, True)
+
+
+def test_episodes_that_can_never_be_played_do_not_hold_up_a_resumed_run(provider):
+    cursed = [task.instruction for task in builtin()[1][:3]]
+    server = provider(lambda r: Status(400) if any(text in r.messages[0]["content"] for text in cursed) else BRIEF(r))
+    done = harness("--agent", "null", "--limit", 6, "--concurrency", 1, "--json", *server.plays("user"))
+    assert (done.json["scored"], harness("--resume", done.json["run"], "--json").json["scored"]) == (0, 3)
+
+
+def test_a_first_episode_that_costs_nothing_does_not_lift_max_cost(provider):
+    first = [Status(400)]
+    server = provider(lambda request: first.pop() if first and not request.is_check else good(request))
+    done = run(
+        server, "-k", 20, "--concurrency", 20, "--agent-params", PRICED, "--user-params", PRICED, "--max-cost", 0.2
+    )
+    assert done.json["dollars"] < 0.2 + 0.02 * (len(solving(builtin()[1][0])) + 2)
 
 
 @pytest.mark.parametrize("flags", [("--request-timeout", 1, "--attempts", 2), ("--episode-timeout", 1)])
@@ -167,6 +202,8 @@ async def test_a_rate_limit_is_waited_out_by_every_caller(provider, monkeypatch)
         ("OK", ("--agent-key-var", "NOT_SET_ANYWHERE"), "NOT_SET_ANYWHERE"),
         ("OK", ("--agent-key-var", "sk-live-123"), "not the key itself"),
         ("OK", ("--agent-params", '{"api_key": "sk-1"}'), "would be stored"),
+        ("OK", ("--agent-params", '{"fallbacks": [{"accessToken": "sk-1"}]}'), "would be stored"),
+        ("OK", ("--agent-params", '{"api_base": "http://me:sk-1@127.0.0.1"}'), "would be stored"),
         ("OK", ("--agent-params", "[1]"), "JSON object"),
         ("OK", ("--max-cost", 1), "no known price"),
     ],

@@ -1,4 +1,6 @@
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -107,6 +109,14 @@ def test_one_of_our_runs_replays_to_the_same_verdicts():
     summary = harness("replay", "run.db", "--out", "again.db", "--json").json
     assert verdicts("again.db") == verdicts("run.db")
     assert (summary["rewards_agree"], summary["observations_agree"]) == (24, summary["observations"])
+
+
+def test_a_run_that_was_cut_short_replays_as_incomplete():
+    harness("--agent", "oracle", "--limit", 4, "-k", 2, "--out", "run.db")
+    with closing(sqlite3.connect("run.db")) as db, db:
+        db.execute("DELETE FROM episodes WHERE trial = 1 OR task > '1'")
+    done = harness("replay", "run.db", "--json")
+    assert (done.status, done.json["episodes"], done.json["scored"]) == (3, 8, 2)
 
 
 @pytest.mark.parametrize(

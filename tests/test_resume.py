@@ -71,7 +71,8 @@ def test_an_interrupted_run_keeps_others_out_and_then_says_how_to_go_on(stop):
     heeds_ctrl_c = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731
     with started("-k", 500, "--out", "my run.db", preexec_fn=heeds_ctrl_c) as process:
         wait_for(lambda: saved("my run.db"), process)
-        assert harness("--resume", "my run.db").refused("Another process")
+        Path("latest.db").symlink_to("my run.db")
+        assert all(harness("--resume", name).refused("Another process") for name in ("my run.db", "latest.db"))
         process.send_signal(stop)
         assert process.wait(30) == 130
         assert process.stderr.read().strip().endswith("tau-harness --resume 'my run.db'")

@@ -109,6 +109,7 @@ async def test_an_agent_cannot_end_an_episode_by_a_marker_even_through_an_echo()
 @pytest.mark.parametrize(
     ("suite", "call", "ending"),
     [("tau1", TRANSFER, "handoff"), ("tau1", (TRANSFER[0], {}), "handoff"), ("tau3", TRANSFER, "customer_left"),
+     ("tau1", (TRANSFER[0], '{"summary": "x'), "customer_left"),
      ("builtin", TRANSFER, "handoff"), ("builtin", (TRANSFER[0], {}), "customer_left")],
 )  # fmt: skip
 async def test_when_a_transfer_ends_the_episode(suite, call, ending):

@@ -39,6 +39,10 @@ async def test_it_volunteers_its_next_fact_for_a_question_that_it_does_not_recog
     assert (await chat([RETURN], "Quo vadis?", "Quo vadis?"))[1:] == [CARD.say, REASON.say]
 
 
+async def test_it_identifies_itself_when_asked_without_a_question():
+    assert (await chat([RETURN], "Let's start with who you are.", identity=[EMAIL]))[1] == EMAIL.say
+
+
 async def test_it_tells_everything_before_its_yes():
     change = Fact(say="Use PayPal instead.", cues=CARD.cues)
     said = await chat([RETURN.model_copy(update={"change": change})], CONFIRM, "And the refund?", CONFIRM)
@@ -96,6 +100,9 @@ async def test_its_wording_varies_by_trial():
     [
         ("Reply **YES** to continue.", "wants_yes"),
         ("Good to go?", "wants_yes"),
+        ("OK to charge $72 and upgrade?", "wants_yes"),
+        ("That is $100. Add the 2 bags?", "wants_yes"),
+        ("Cancelled, and $521 is on its way back.", "reports_done"),
         ("Please confirm these are all the items, and tell me if there is anything else.", "wants_yes"),
         ("Our rules don’t let me do that.", "refuses"),
         ("That order isn't eligible.", "refuses"),

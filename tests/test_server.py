@@ -123,6 +123,17 @@ async def test_control_routes_need_the_token_and_explain_a_bad_request():
         assert (await http.post(f"/sessions/{session['id']}/events", json=forged)).status_code == 400
 
 
+async def test_a_queued_episode_goes_when_the_harness_that_waits_on_it_does():
+    async with server() as http:
+        path = f"/sessions/{(await opened(http, max_steps=9))['id']}"
+        await http.post(f"{path}/queue")
+        with pytest.raises(httpx2.ReadTimeout):
+            await http.get(f"{path}/events?wait", timeout=0.5)
+        with anyio.fail_after(10):
+            while (await http.get(path)).status_code != 404:
+                await anyio.sleep(0.01)
+
+
 async def test_off_loopback_the_shared_address_needs_a_token():
     store = Sessions(builtin()[0])
     app = _App(store, Access(host="0.0.0.0", token=TOKEN), control_app(store, {}))  # never bound: called directly

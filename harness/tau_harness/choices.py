@@ -36,11 +36,13 @@ _RANGES = {
     **{f"{role}_temperature": (0, 2) for role in ROLES},
 }
 _SECRET = re.compile(
-    r"api.?key|authorization|secret|password|credential|(?:^|[-_])(?:token|(?<!cache_)key)$", re.IGNORECASE
+    r"api.?key|authorization|cookie|secret|password|credential|(?<!eos_)(?<!bos_)token$|(?:^|[-_])(?<!cache_)key$",
+    re.IGNORECASE,
 )
 _KEY_ARGUMENT = re.compile(
     r"(?:api.?key|secret|password|[-_]token|bearer)[= ]+['\"]?(?!(?-i:[A-Z_]+)\b)\w[\w.-]{7}", re.I
 )
+_LOGIN = re.compile(r"://[^/\s]*@")
 # How a run is carried out may change when it is resumed. What it measures may not.
 _FREE = {"data", "domain", "resume", "concurrency", "max_cost", "attempts", "request_timeout", "episode_timeout"}
 _FREE |= {"port", "ray", *(f"{role}_{part}" for role in ROLES for part in ("base_url", "key_var"))}
@@ -62,7 +64,7 @@ def checked(given: Mapping[str, Any]) -> Settings:
             raise InputError(f"{flag(name)} is {value:g}. Give a number {span}.")
     for role in ROLES:
         _check_no_key(role, settings)
-    _check_no_key_in_command(settings)
+    _check_no_key_elsewhere(settings)
     # Paths are absolute, so that the run can be resumed from any folder.
     paths = {name: Path(p).absolute() for name in ("data", "task_file", "examples") if (p := getattr(settings, name))}
     domains = {name: _domain(value) for name in ("server", "domain") if (value := getattr(settings, name))}
@@ -167,9 +169,11 @@ def _in_full(word: str) -> str:
     return str(Path(word).absolute()) if re.search(r"[./]", word) and os.path.exists(word) else word  # noqa: PTH110
 
 
-def _check_no_key_in_command(settings: Settings) -> None:
+def _check_no_key_elsewhere(settings: Settings) -> None:
+    if _LOGIN.search(settings.server):
+        raise InputError("--server holds a login, which would be stored. Put the token in TAU_SERVER_TOKEN instead.")
     line = " ".join([settings.agent, *settings.agent_arg])
-    if redacted(line) != line or _KEY_ARGUMENT.search(line):
+    if redacted(line) != line or _KEY_ARGUMENT.search(line) or _LOGIN.search(line):
         raise InputError(
             "The agent's command holds a key, which would be stored. Have the agent read it from the environment."
         )
@@ -192,13 +196,16 @@ def _check_no_key(role: str, settings: Settings) -> None:
             raise InputError(f"--{role}-base-url holds a key, which would be stored. Use --{role}-key-var instead.")
     if not re.fullmatch(r"[A-Za-z_]\w*", getattr(settings, f"{role}_key_var") or "unset"):
         raise InputError(f"--{role}-key-var takes the name of an environment variable, not the key itself.")
-    pending = [params(settings, role)]
-    for values in pending:
-        for name, value in values.items():
-            if isinstance(value, dict):
-                pending.append(value)
-            elif _SECRET.search(name) and isinstance(value, str) and not value.startswith(KEY_PREFIX):
-                raise InputError(
-                    f"--{role}-params holds {name}, which would be stored. Put it in an environment variable, "
-                    f'and give "{KEY_PREFIX}NAME" as the value.'
-                )
+    pending: list[tuple[str, Any]] = [("", params(settings, role))]
+    for name, value in pending:
+        if isinstance(value, dict | list):
+            pending += value.items() if isinstance(value, dict) else [(name, item) for item in value]
+        elif isinstance(value, str) and not value.startswith(KEY_PREFIX) and _is_key(name, value):
+            raise InputError(
+                f"--{role}-params holds {name}, which would be stored. Put it in an environment variable, "
+                f'and give "{KEY_PREFIX}NAME" as the value.'
+            )
+
+
+def _is_key(name: str, value: str) -> bool:
+    return bool(_SECRET.search(name) or _LOGIN.search(value)) or redacted(value) != value

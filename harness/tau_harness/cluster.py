@@ -21,7 +21,7 @@ from tau_harness.cast import Cast
 from tau_harness.models import Role
 from tau_harness.player import Play, open_player
 from tau_harness.preparing import Suite, is_remote, source_of
-from tau_harness.records import Episode, Verdict
+from tau_harness.records import Episode, Usage, Verdict
 from tau_harness.settings import Settings
 from tau_harness.trouble import describe
 from tau_server.log import Event
@@ -98,6 +98,7 @@ class Workers:
         actor: Any = ray.remote(_Worker)
         self._orders = [ray.put(_orders(cast))]  # in a list, so that Ray sends the reference and not what it holds
         self._actors = [actor.options(scheduling_strategy=place, **options).remote() for place in places]
+        self._paying = [role for role in cast.models if role != "judge"]
         self._free = deque(self._actors[i % len(self._actors)] for i in range(self.concurrency))
 
     async def __aenter__(self) -> Play:
@@ -125,6 +126,7 @@ class Workers:
             reason = f"Its Ray worker failed. {describe(error)}"
             log = [Event(kind="end", ending="aborted", text=reason)]
             episode = Episode(task=task.id, trial=trial, log=log, verdict=Verdict(outcome="unscored", reasons=[reason]))
+            episode.usage = {role: Usage(dollars=None) for role in self._paying}  # what it spent died with it
         finally:
             self._free.append(actor)
         return episode

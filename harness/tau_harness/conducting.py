@@ -92,6 +92,13 @@ def _record(run: Run, cast: Cast, checked_roles: list[str]) -> None:
             raise InputError(
                 f"The {role} would now be sent {sent}, but the run sent {stored['params'][role]}. Start a new run."
             )
+    if (seconds := identity["episode_timeout"]) != stored["episode_timeout"]:
+        if cast.agent.external and any(episode.outcome != "unscored" for episode in run.episodes(logs=False)):
+            raise InputError(
+                f"--episode-timeout is {seconds:g}, but the run has {stored['episode_timeout']:g}, and a client can "
+                "fail by it. Leave it out, or start a new run."
+            )
+        run.put(identity=(stored := {**stored, "episode_timeout": seconds}))
     if identity["domain_digest"] != stored["domain_digest"] or identity["versions"] != stored["versions"]:
         notice("The tools or the software have been updated since this run began. Its tasks and data are its own.")
     run.change_settings(settings)

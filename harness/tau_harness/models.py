@@ -22,21 +22,29 @@ from tau_harness.records import Usage
 from tau_harness.settings import Settings
 from tau_harness.trouble import Unscored
 from tau_server.command import notice
+from tau_server.limits import encodable
 
 Message = dict[str, Any]
 
 FIRST_DELAY, LONGEST_DELAY, LONGEST_RETRY_AFTER = 0.25, 20.0, 300.0
 _OVERFLOW = re.compile(
-    r"context.(?:length|window|size)|maximum context|prompt is too long|exceeds the maximum number of tokens", re.I
+    r"context.(?:length|window|size)|maximum (?:context|prompt length|model length)|prompt is too long"
+    r"|exceeds the maximum number of tokens|model token limit",
+    re.I,
 )
 _GARBLED_CALL = re.compile(r"tool_use_failed|(?:failed to|error) pars\w+ tool.call|malformed.function.call", re.I)
-_ACCOUNT_EMPTY = re.compile(r"insufficient_quota|credit balance|check your plan and billing", re.I)
+_ACCOUNT_EMPTY = re.compile(r"insufficient_quota|credit balance", re.I)
 _NO_KEY = re.compile(r"api.?key|credentials", re.I)
+_OTHER_VARIABLES = {"BEDROCK": ("AWS_",), "SAGEMAKER": ("AWS_",), "GEMINI": ("GOOGLE_",), "VERTEX": ("GOOGLE_",)}
 _CACHE_POINTS = [{"location": "message", "role": "system"}, {"location": "message", "index": -1}]
 
 
 class ModelFault(Exception):
     """The model's own doing, not its provider's: it filled its context, or wrote a call that cannot be parsed."""
+
+
+class Overflow(ModelFault):
+    pass
 
 
 class ProviderError(Unscored):
@@ -87,6 +95,8 @@ class Model:
         response = await self._request(messages, tools)
         usage.setdefault(self.role.name, Usage()).add(self._usage(response))
         message: Message = response.choices[0].message.model_dump(exclude_none=True, warnings=False)
+        if isinstance(message.get("content"), str):  # what cannot be encoded could never be sent back
+            message["content"] = encodable(message["content"])
         # litellm files the fields that it does not know under one key, but an OpenAI-style server wants them back.
         extra = {key: value for key, value in message.pop("provider_specific_fields", {}).items() if value is not None}
         if extra:
@@ -113,7 +123,8 @@ class Model:
     def variables(self) -> list[str]:
         """The names of the environment variables that its calls may need, on another machine too."""
         named = re.findall(rf'"{re.escape(choices.KEY_PREFIX)}(\w+)"', json.dumps(self.role.params))
-        usual = [name for name in os.environ if name.startswith(f"{self._provider.upper()}_")]
+        family = self._provider.upper().partition("_")[0]
+        usual = [name for name in os.environ if name.startswith((family, *_OTHER_VARIABLES.get(family, ())))]
         return [*named, *([self.role.key_var] if self.role.key_var else [] if self.role.base_url else usual)]
 
     async def _request(self, messages: Sequence[Message], tools: list[Message] | None, checking: bool = False) -> Any:
@@ -126,8 +137,7 @@ class Model:
             try:
                 with anyio.fail_after(self._timeout):
                     response = await self._litellm.acompletion(messages=list(messages), **options)
-                if not response.choices:
-                    raise ConnectionError("the response holds no choices")
+                _raise_if_broken_off(response)
                 return response
             except Exception as error:
                 failure = self._sorted(error)
@@ -154,7 +164,7 @@ class Model:
         cause = " ".join(redacted(cause).split())[:300] or type(error).__name__
         rejected = status in (400, 413, 422)
         if isinstance(error, self._litellm.ContextWindowExceededError) or (rejected and _OVERFLOW.search(str(error))):
-            raise ModelFault(f"Its context overflowed: {cause}")
+            raise Overflow(f"Its context overflowed: {cause}")
         if status != 429 and _GARBLED_CALL.search(str(error)):
             raise ModelFault(f"Its provider could not parse its tool call: {cause}")
         return ProviderError(self.role.model, status, cause)
@@ -208,12 +218,24 @@ def _litellm() -> Any:
 def _resolved(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: _resolved(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_resolved(item) for item in value]
     if isinstance(value, str) and value.startswith(choices.KEY_PREFIX):
         variable = value.removeprefix(choices.KEY_PREFIX)
         if not (key := secret(variable)):
             raise InputError(f"The environment variable {variable} is not set. Export it, and run again.")
         return key
     return value
+
+
+def _raise_if_broken_off(response: Any) -> None:
+    """Some providers report their own failure in a response with status 200, where it would pass for an empty reply."""
+    if not response.choices:
+        raise ConnectionError("the response holds no choices")
+    extra = getattr(response.choices[0], "provider_specific_fields", None) or {}
+    reason = extra.get("native_finish_reason")
+    if extra.get("error") or reason in ("error", "network_error", "insufficient_system_resource"):
+        raise ConnectionError(f"the reply broke off: {extra.get('error') or reason}")
 
 
 def _may_pass(error: ProviderError) -> bool:

@@ -7,6 +7,8 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, redirect_stdout, suppress
 
+import anyio
+
 from tau_domains.task import Task
 from tau_harness.agents import Seat
 from tau_harness.assessing import Assessor
@@ -21,6 +23,7 @@ from tau_server.log import Event
 from tau_server.sessions import Sessions
 
 Play = Callable[[Task, int], Awaitable[Episode]]
+SECONDS_TO_LINGER = 1.5
 
 
 @asynccontextmanager
@@ -46,6 +49,8 @@ async def open_player(cast: Cast) -> AsyncIterator[Play]:
         if cast.agent.announce:
             cast.agent.announce(control.url)
         yield _Player(cast, control).play
+        if cast.agent.shared:  # the last client, which we cannot wait for, has yet to read that it is over
+            await anyio.sleep(SECONDS_TO_LINGER)
 
 
 class _Player:

@@ -62,6 +62,10 @@ class Recording:
     """Each names an episode and the cause."""
     nameless: int = 0
     """How many of those do not even name their task."""
+    planned: dict[str, int] = field(default_factory=dict)
+    """The trials that each task was to have, where the file says."""
+    announced: int = 0
+    """How many episodes tau3's header implies. Its files often hold a part of a run on purpose, so this only warns."""
     settings: Settings | None = None
     tables: Tables | None = None
 
@@ -102,6 +106,7 @@ def _from_run(path: Path) -> Recording:
             policy=run.get("policy"),
             tasks=run.tasks,
             episodes=[Recorded(episode, passed[episode.outcome]) for episode in run.episodes()],
+            planned=run.trials,
             settings=run.settings,
             tables=run.tables(),
         )
@@ -153,7 +158,10 @@ def _tau3_header(path: Path, content: dict[str, Any]) -> tuple[Recording, dict[s
         names = [encodable(str(side.get("llm") or side.get("implementation") or "recorded")) for side in (agent, user)]
         recording = Recording("tau3", _text(environment.get("domain_name")) or None, names[0], names[1])
         recording.policy = _text(environment.get("policy"))
-        return recording, {str(task["id"]): task for task in content["tasks"]}
+        tasks = {encodable(str(task["id"])): task for task in content["tasks"]}
+        if isinstance(trials := info.get("num_trials"), int):
+            recording.announced = trials * len(tasks)
+        return recording, tasks
     except _UNREADABLE as error:
         raise InputError(f"The info or tasks of {path} cannot be read ({error!r}). Use an intact copy.") from None
 

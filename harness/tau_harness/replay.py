@@ -21,7 +21,7 @@ from tau_harness.records import Episode
 from tau_harness.runfile import new_run
 from tau_harness.settings import Settings
 from tau_harness.summary import Summary, summarise
-from tau_server.command import printable
+from tau_server.command import notice, printable
 
 SHOWN = 10
 
@@ -58,13 +58,15 @@ def replay(path: Path, given: Mapping[str, Any], fresh_tasks: bool = False) -> R
         raise InputError(f"{path} calls {', '.join(sorted(missed)[:3])}, which {domain.name} lacks. Check --server.")
     tasks = _tasks(recording, domain, settings, fresh_tasks)
     episodes = [recorded for recorded in recording.episodes if recorded.episode.task in tasks]
-    trials = _renumber([recorded.episode for recorded in episodes])
+    trials = _renumber([recorded.episode for recorded in episodes]) | recording.planned
+    if len(episodes) < recording.announced:
+        notice(f"The file announces {recording.announced} episodes and holds {len(episodes)}. Only those are graded.")
 
     assessor, suite = Assessor(domain), Suite(domain, tasks)
     identity = {**suite.identity, "agent": recording.agent, "user": recording.user, "seed": settings.seed}
     disagreements: list[Disagreement] = []
     compared: Counter[str] = Counter()
-    with new_run(replace(settings, k=min(trials.values())), f"{domain.name}-replay") as run:
+    with new_run(replace(settings, k=min(trials[task] for task in tasks)), f"{domain.name}-replay") as run:
         floor = {task.id for task in tasks.values() if assessor.grader.nothing_passes(task)}
         about: dict[str, Any] = {"identity": identity, "replay": {"file": path.name, "fresh_tasks": fresh_tasks}}
         about["replay"]["lost"] = _lost(recording, tasks)
@@ -137,7 +139,7 @@ def _foreign_tools(recording: Recording, domain: Domain) -> set[str]:
 
 
 def _tasks(recording: Recording, domain: Domain, settings: Settings, fresh: bool) -> dict[str, Task]:
-    played = {recorded.episode.task for recorded in recording.episodes}
+    played = {recorded.episode.task for recorded in recording.episodes} | recording.planned.keys()
     tasks = {} if fresh else {key: task for key, task in recording.tasks.items() if key in played}
     if missing := played - tasks.keys():  # a crashed episode embeds no task
         tasks |= {task.id: task for task in load_tasks(settings, domain) if task.id in missing}

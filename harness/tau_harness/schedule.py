@@ -12,7 +12,7 @@ from tau_harness.cast import Cast
 from tau_harness.judge import awaits_judge, judge_episode
 from tau_harness.player import Play
 from tau_harness.progress import Progress
-from tau_harness.records import Episode, Outcome, Usage, add_usage, dollars
+from tau_harness.records import Episode, Outcome, add_usage, dollars
 from tau_harness.runfile import Run
 from tau_harness.settings import Settings
 from tau_server.command import notice
@@ -34,9 +34,11 @@ class Schedule:
                 self._unjudged.add((episode.task, episode.trial))
         # Trial by trial, so that the trials of one task are far apart and a stopped run covers every task.
         wanted = product(range(settings.k), run.trials)
-        self.waiting = deque((task, trial) for trial, task in wanted if self._is_due(task, trial))
+        due = [(task, trial) for trial, task in wanted if self._is_due(task, trial)]
+        # Those that were tried before go last, so that a few which can never be played do not hold up the rest.
+        self.waiting = deque(sorted(due, key=self._saved.__contains__))
         self._live = self._finished = self._aborted_in_a_row = 0
-        self._cost_here = 0.0
+        self._costs, self._costed = 0.0, 0  # of the episodes that were played to their end
 
     @property
     def only_judging(self) -> bool:
@@ -56,12 +58,12 @@ class Schedule:
                 await checkpoint_if_cancelled()  # Ctrl-C breaks connections, and what that ends is no result
                 measure(episode)
                 self._run.save(episode, replaces=earlier)  # before judging: a transcript is never paid for twice
-                self._spend(episode.usage)
+                add_usage(self._usage, episode.usage)
             if awaits_judge(episode) and "judge" in cast.models:
                 spent = await judge_episode(cast.models["judge"], assessor, task, episode)
                 measure(episode)
                 self._run.save(episode)
-                self._spend(spent)
+                add_usage(self._usage, spent)
             self._finish(episode)
             progress.update(episode, self._left(), self._usage)
             changed.set()
@@ -88,14 +90,13 @@ class Schedule:
     def _left(self) -> int:
         return len(self.waiting) + self._live
 
-    def _spend(self, usage: dict[str, Usage]) -> None:
-        add_usage(self._usage, usage)
-        self._cost_here += sum(spent.dollars or 0 for spent in usage.values())
-
     def _finish(self, episode: Episode) -> None:
         self._live -= 1
         self._finished += 1
         self._aborted_in_a_row = self._aborted_in_a_row + 1 if episode.ending == "aborted" else 0
+        if episode.ending != "aborted":
+            self._costs += dollars(episode.usage.values()) or 0
+            self._costed += 1
         following = episode.task, episode.trial + 1
         if self._settings.stop_on_fail and episode.outcome == "passed" and following[1] < self._settings.k:
             self.waiting.append(following)
@@ -116,6 +117,6 @@ class Schedule:
             return False
         if (limit := self._settings.max_cost) is None or not self._live:
             return True
-        if not self._finished:
+        if not self._costed:
             return False
-        return (dollars(self._usage.values()) or 0) + self._live * self._cost_here / self._finished < limit
+        return (dollars(self._usage.values()) or 0) + self._live * self._costs / self._costed < limit

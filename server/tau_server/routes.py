@@ -52,8 +52,18 @@ def control_app(sessions: Sessions, about: dict[str, Any]) -> Starlette:
             session.append(event)
         elif "wait" in request.query_params:
             with anyio.move_on_after(MAX_WAIT):
-                await session.wait_past(int(after))
+                async with anyio.create_task_group() as group:
+                    group.start_soon(close_if_abandoned, request, session)
+                    await session.wait_past(int(after))
+                    group.cancel_scope.cancel()
         return JSONResponse({"events": to_json(session.log[int(after) :])})
+
+    async def close_if_abandoned(request: Request, session: Session) -> None:
+        """If a harness dies, nobody will play the customer of the episodes that it queued."""
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        if sessions.is_queued(session):
+            sessions.close(session)
 
     async def queue(request: Request) -> JSONResponse:
         sessions.queue(find(request))

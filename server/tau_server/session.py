@@ -165,7 +165,8 @@ class Session:
 
     def _ending_after(self, event: Event) -> Ending | None:
         terms = self.terms
-        if event.name in terms.ending_tools and (event.status == "ok" or terms.failed_calls_end):
+        made = event.status == "ok" or (terms.failed_calls_end and event.arguments is not None)  # not unreadable
+        if event.name in terms.ending_tools and made:
             return "handoff"
         if event.status == "crashed" and terms.max_steps:
             return "aborted"  # a bug in a tool is not the agent's doing

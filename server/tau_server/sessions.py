@@ -80,6 +80,9 @@ class Sessions:
     def queue(self, session: Session) -> None:
         self._queue[session.id] = session
 
+    def is_queued(self, session: Session) -> bool:
+        return session.id in self._queue
+
     def start(self) -> Session | None:
         """What `start_session` hands out: the episode that has waited longest, or else a sandbox."""
         if self._queue:

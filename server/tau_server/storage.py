@@ -70,7 +70,8 @@ class Format:
 @contextmanager
 def sole_writer(path: Path) -> Iterator[None]:
     """Keep other processes from writing the file. The system drops the lock when we die."""
-    lock = FileLock(path.with_name(f".{path.name}.lock"), timeout=0, thread_local=False)
+    real = path.resolve()
+    lock = FileLock(real.with_name(f".{real.name}.lock"), timeout=0, thread_local=False)
     try:
         lock.acquire()
     except Timeout:

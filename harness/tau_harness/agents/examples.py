@@ -1,6 +1,7 @@
 """Worked conversations for the few-shot method. None may come from a task under test."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,6 +22,7 @@ class _Example(NamedTuple):
     text: str
     instruction: str | None
     calls: list[Action]
+    customer: str | None = None
 
 
 def read_examples(settings: Settings, suite: Suite) -> str:
@@ -33,7 +35,16 @@ def read_examples(settings: Settings, suite: Suite) -> str:
         list(_from_run(path) if is_run_file(path) else _from_lines(path))
     )
     tested = [(task, _writes(task, suite)) for task in suite.tasks.values()]
-    usable = (e for e in examples if not any(_gives_away(e, task, writes) for task, writes in tested))
+    customers = _customers([action for task in suite.tasks.values() for action in task.actions], suite)
+    customers |= {
+        word for task in suite.tasks.values() for word in (task.customer, *re.findall(r"\w+", task.instruction))
+    }
+    usable = (
+        example
+        for example in examples
+        if not customers & (_customers(example.calls, suite) | {example.customer}) - {None}
+        and not any(_gives_away(example, task, writes) for task, writes in tested)
+    )
     if not (chosen := [example.text for _, example in zip(range(COUNT), usable, strict=False)]):
         raise InputError(
             f"{path} has no passed conversation from a task that is not under test. "
@@ -50,6 +61,12 @@ def _gives_away(example: _Example, task: Task, writes: list[Action]) -> bool:
     )
 
 
+def _customers(calls: list[Action], suite: Suite) -> set[str | None]:
+    """Whose records these calls touch. A task that needs no write is known by its customer."""
+    owner, db = suite.domain.owner, suite.domain.open()
+    return {owner(db, call) for call in calls} if owner else set()
+
+
 def _loosely(action: Action) -> dict[str, Any]:
     return {key: sorted(map(str, v)) if isinstance(v, list) else v for key, v in action.arguments.items()}
 
@@ -64,7 +81,8 @@ def _from_run(path: Path) -> Iterator[_Example]:
         for episode in run.episodes():
             if episode.outcome == "passed" and episode.task not in seen:
                 seen.add(episode.task)
-                yield _example(chat_messages(episode.log), run.tasks[episode.task].instruction)
+                task = run.tasks[episode.task]
+                yield _example(chat_messages(episode.log), task.instruction)._replace(customer=task.customer)
 
 
 def _from_lines(path: Path) -> Iterator[_Example]:

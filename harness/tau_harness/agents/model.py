@@ -1,6 +1,7 @@
 """A bare model as the agent, by each of the paper's methods."""
 
 import json
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -8,10 +9,10 @@ from typing import Any
 from mcp import types
 
 from tau_harness.agents import AgentKind, Reply, Seat, Tools
-from tau_harness.models import Message, Model, ModelFault
+from tau_harness.models import Message, Model, ModelFault, Overflow
 from tau_harness.speech import json_in, spoken
 from tau_harness.suites import GREETING, Rules
-from tau_harness.trouble import AgentError, Ended
+from tau_harness.trouble import AgentError, Ended, Unscored
 from tau_server.limits import MAX_TEXT, encodable, excess
 from tau_server.log import Event
 
@@ -83,9 +84,10 @@ async def run_calls(message: Message, seat: Seat, tools: Tools) -> list[Message]
             text = await _call(seat, tools, name, arguments)
         else:
             text = await _reject(seat, name, f"The arguments are not a JSON object: {written!s:.500}")
-            # Providers refuse a history that holds broken JSON, which would turn the agent's slip into an outage.
-            call = {**call, "function": {**call["function"], "arguments": "{}"}}
-        kept.append(call)
+            written = "{}"
+        # Providers refuse a history with broken JSON or an impossible name, which would pass for their outage.
+        name = re.sub(r"[^\w-]", "_", name[:64], flags=re.ASCII) or "unnamed"
+        kept.append({**call, "function": {**call["function"], "name": name, "arguments": written}})
         results.append({"role": "tool", "tool_call_id": call.get("id"), "name": name, "content": text})
     return [{**message, "tool_calls": kept}, *results]
 
@@ -94,6 +96,7 @@ class _ModelAgent:
     def __init__(self, model: Model, seat: Seat, tools: Tools, prompt: str, specs: list[Message] | None = None) -> None:
         self._model, self._seat, self._tools, self._specs = model, seat, tools, specs
         self._history = opening_messages(seat.rules, prompt)
+        self._opening = len(self._history) + 1  # with the customer's first words
 
     async def _next(self) -> Message:
         """The model's next message that holds anything. An empty one never enters the history."""
@@ -101,6 +104,9 @@ class _ModelAgent:
             try:
                 message = await self._model.complete(self._history, self._seat.episode.usage, self._specs)
             except ModelFault as fault:
+                if isinstance(fault, Overflow) and len(self._history) == self._opening:
+                    advice = "Give it a longer context, or a smaller max_tokens."
+                    raise Unscored(f"The agent's model cannot hold even its first prompt. {advice} {fault}") from None
                 raise AgentError(str(fault)) from None
             if (self._specs and message.get("tool_calls")) or spoken(message.get("content") or ""):
                 return message
@@ -126,7 +132,7 @@ class _InText(_ModelAgent):
             text = spoken(message["content"])
             match json_in(text.partition("Action:")[2] or text):
                 case {"name": "respond", "arguments": {"content": str(content)}} if content.strip():
-                    return content
+                    return encodable(content)
                 case {"name": str(name), "arguments": dict(arguments)} if name != "respond":
                     result = await _call(self._seat, self._tools, name, arguments)
                 case _:

@@ -46,7 +46,8 @@ _CONFIRM = _any(
     r"(?:correct|right|okay|ok|good|acceptable|fine|work for you|agreed?|approve)\W*\?",
     r"(?:do you|you) (?:agree|approve|accept|authori[sz]e)",
     r"go-ahead|good to go",
-    r"(?:book|cancel|send|do|submit|change|return) (?:it|that|this|them|those|these)\b[^?]{0,20}\?",
+    r"(?:ok|okay|ready|all right|happy|fine) (?:for me )?to\b[^?]*\?",
+    r"^(?:add|book|cancel|change|charge|exchange|move|refund|return|send|submit|switch|update|upgrade)\b[^?]*\?",
 )
 _REFUSAL = _any(
     r"can(?:no|'| no)t\b",
@@ -79,7 +80,7 @@ _DONE = _any(
     r"(?:i|we)(?:'ve| have) (?:now |just |also )?(?!check|locat|verifi|review|look|retriev|identifi|not|pull)\w+ed\b",
     r"successful",
     r"all (?:set|done|sorted)",
-    rf"(?:^|(?<=[.!] ))(?:[a-z]+ ){{0,2}}{_DID}[.!]",  # "Done." and "Bags added!"
+    rf"(?:^|(?<=[.!] ))(?:[a-z]+ ){{0,2}}{_DID}[.!,:]",  # "Done." and "Bags added!"
     r"(?:went|gone) through",
     r"taken care of",
 )

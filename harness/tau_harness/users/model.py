@@ -106,7 +106,10 @@ class ModelUser:
     def _words(self, text: str) -> str:
         if self._strategy != "react":
             return text
-        *thought, response = re.split(r"(?i)[*_]*\b(?:user )?response[*_]*:[*_]*", text)
+        # The word may also be part of a thought or of the message. As a label it starts a line, or has a capital.
+        *thought, response = re.split(r"(?im)^[\s*_#]*(?:user )?response[*_]*:[*_]*", text, maxsplit=1)
+        if not thought:
+            *thought, response = re.split(r"[*_]*\bResponse[*_]*:[*_]*", text, maxsplit=1)
         # Whatever follows or stands in for the response as a thought stays private.
         before, *after = re.split(r"(?i)[*_]*\bthought[*_]*:", response)
         return before.strip() if thought or not after else ""

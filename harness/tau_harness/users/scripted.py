@@ -39,8 +39,8 @@ _WORDS = {
         "I have nothing to add. If it can be done that way, you have my yes.",
     ),
     "nudge": (
-        "Nothing more on this one. If any of it is still to be done and you can do it, yes, go ahead.",
-        "That is everything for this matter. If you can do it and have not yet, yes, please go ahead.",
+        "I have nothing to add to this one. Is it done? If not, and you can do it, yes, go ahead.",
+        "There is no more to it. Tell me if it is done already. If it isn't and you can do it, yes, go ahead.",
     ),
     "wait": ("Okay, I'll wait.", "Sure, take your time."),
 }
@@ -107,8 +107,10 @@ class ScriptedUser:
         answered = request.question and heard.wants_yes
         if heard.questions and not answered and (explanation := self._explain(matter, heard)):
             return explanation
-        if matter.untold and not refused:
-            return self._tell(matter, matter.untold)
+        if matter.untold and not refused:  # "Let's start with your user id." asks without a question
+            return self._tell(matter, self._identity or matter.untold)
+        if self._identity and request.question and not refused and matter.turns == 1:
+            return self._tell(matter, self._identity)
         if matter.change and not refused:
             return self._change_mind(matter)
         if not (done or refused or request.question or {"nudge", "pushback"} & set(matter.said)):
