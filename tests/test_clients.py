@@ -12,7 +12,7 @@ from tau_domains.loading import Source
 from tau_harness.agents.clients import blame, readers
 
 PYTHON_AGENTS = f"""
-import sys
+import asyncio, sys
 sys.path.append({str(ROOT / "tests")!r})
 from anyio import to_thread
 from client_support import first_task, solving
@@ -40,6 +40,22 @@ async def asynchronous(url, instructions):
 def absent(url, instructions):
     return lambda message: "Sorry, I cannot help with that."
 
+def replying(url, instructions):
+    Client(".", url).connect()
+    return lambda message: eval(open("reply.txt").read())
+
+def leaking(url, instructions):
+    Client(".", url).call("calculate", dict(expression="1"))
+    async def reply(message):
+        task = asyncio.ensure_future(asyncio.sleep(9))
+        task.cancel()
+        await task
+    return reply
+
+def stuck(url, instructions):
+    Client(".", url).call("calculate", dict(expression="1"))
+    return lambda message: asyncio.sleep(99)
+
 def breaking(url, instructions):
     def reply(message):
         Client(".", url).call("calculate", dict(expression="1"))
@@ -48,6 +64,7 @@ def breaking(url, instructions):
 """
 
 
+RECOVERED = [CONNECT, ["complain", "429 rate limit, retrying"], CALCULATE, CALCULATE]
 _CACHED = {name: cache(getattr(Source, name)) for name in ("domain", "tasks")}
 
 
@@ -124,6 +141,14 @@ def test_a_plain_answer_is_the_last_message_and_the_state_is_graded():
         ([CALCULATE, ["complain", "KeyError: 'x'"], ["exit", 1]], "agent_error", "KeyError"),
         ([CALCULATE, ["print", "API Error: 400 prompt is too long"]], "agent_error", "too long"),
         ([CALCULATE, ["print", "x" * 50_001]], "agent_error", "longer than"),
+        ([CONNECT, ["print", "x" * 50_001]], "agent_error", "longer than"),
+        ([CONNECT, ["print", "Error: model gpt-x not found (404)"]], "aborted", "provider failed"),
+        ([CONNECT, ["print", "error: no settings file"]], "aborted", "no settings file"),
+        ([CALCULATE, ["print", "Error: context_length_exceeded"]], "agent_error", "context_length"),
+        ([CALCULATE, ["complain", "Error: context_length_exceeded"]], "agent_error", "context_length"),
+        ([CALCULATE, ["print", "KeyError: 'x'"]], "agent_error", "KeyError"),
+        ([*RECOVERED, ["complain", "KeyError: 'x'"], ["exit", 1]], "agent_error", "KeyError"),
+        ([["print", "API Error: 529"], CALCULATE, CALCULATE, ["exit", 1]], "agent_error", "status 1"),
         ([CALCULATE], "agent_left", "differs from the goal"),
     ],
 )
@@ -140,6 +165,7 @@ def test_a_command_that_stops_early_is_blamed_only_for_its_own_doing(plan, endin
         ([CONNECT], "aborted"),
         ([CALCULATE], "time_limit"),
         ([CALCULATE, ["complain", "status 503, will try again"]], "aborted"),
+        ([CALCULATE, ["complain", "model gave invalid JSON, retrying"]], "time_limit"),
     ],
 )
 def test_running_out_of_time_fails_only_a_client_that_acted_and_had_a_provider(plan, ending):
@@ -150,7 +176,10 @@ def test_running_out_of_time_fails_only_a_client_that_acted_and_had_a_provider(p
     ("plan", "ending"),
     [
         ([["exit", 1]], "aborted"),
-        ([CONNECT, ["answer", ""]], "aborted"),
+        ([CONNECT, ["exit", 1]], "aborted"),
+        ([CONNECT, ["answer", ""]], "agent_error"),
+        ([CONNECT, ["answer", "Half a", "max_tokens"]], "agent_error"),
+        ([*RECOVERED, ["complain", "KeyError: 'x'"], ["exit", 1]], "agent_error"),
         ([CONNECT, ["may_i", {"title": "Use calculate?"}]], "aborted"),
         ([CALCULATE, ["fail", "Rate limit reached"]], "aborted"),
         ([CALCULATE, ["answer", "API Error: 500 Internal server error"]], "aborted"),
@@ -161,6 +190,12 @@ def test_running_out_of_time_fails_only_a_client_that_acted_and_had_a_provider(p
 def test_an_acp_agent_that_stops_early_is_blamed_only_for_its_own_doing(plan, ending):
     episode = play(stand_in("acp", *plan))
     assert (episode.ending, said(episode)) == (ending, [])
+
+
+def test_an_acp_agent_is_graded_after_a_refused_command_and_words_that_sound_like_an_error():
+    words = "Exception: gold members have no loan quota."
+    episode = play(stand_in("acp", CONNECT, ["may_i", {"title": "grep -r calculate ."}], ["answer", words]))
+    assert (episode.outcome, said(episode)[0]) == ("failed", words)
 
 
 def test_acp_approves_only_our_tools_and_relays_only_the_final_words():
@@ -197,6 +232,26 @@ def test_acp_approves_only_our_tools_and_relays_only_the_final_words():
 def test_a_python_agent_that_breaks_is_blamed_only_for_its_own_doing(code, ending):
     Path("break.txt").write_text(code)
     assert play(python("breaking")).ending == ending
+
+
+@pytest.mark.parametrize("reply", ["''", "None", "'x' * 50_001"])
+def test_a_bad_first_reply_fails_a_python_agent(reply):
+    Path("reply.txt").write_text(reply)
+    assert play(python("replying")).ending == "agent_error"
+
+
+def test_a_python_agent_s_own_cancellation_fails_it_and_ours_still_stops_it():
+    assert "CancelledError" in play(python("leaking")).verdict.reasons[0]
+    assert play(python("stuck"), "--episode-timeout", 1.5).ending == "time_limit"
+
+
+@pytest.mark.parametrize("way", ["cmd", "acp", "py"])
+def test_a_key_in_a_reply_is_not_stored(way, monkeypatch):
+    monkeypatch.setenv("MY_API_KEY", "not-a-real-key")
+    Path("reply.txt").write_text("'Using not-a-real-key'")
+    speak = ["print" if way == "cmd" else "answer", "Using not-a-real-key"]
+    episode = play(python("replying") if way == "py" else stand_in(way, CONNECT, speak))
+    assert said(episode)[0] == "Using $MY_API_KEY" and "not-a-real-key" not in episode.model_dump_json()
 
 
 def test_a_python_agent_that_never_connects_is_unscored():
@@ -248,6 +303,19 @@ def test_a_bad_choice_of_client_gets_one_line(flags, words, monkeypatch):
         ('{"statusCode": 401}', True),
         ("TypeError: fetch failed", True),
         ("[API Error: something]", True),
+        ("httpx.ReadTimeout", True),
+        ("ReadError: ", True),
+        ("RemoteProtocolError: Server disconnected without sending a response.", True),
+        ("An error occurred (ThrottlingException) when calling Converse: Too many tokens", True),
+        ("ValueError: the service said: Error code: 503", True),
+        ("You've hit your usage limit.", True),
+        ("You exceeded your current quota", True),
+        ("Error: Unauthorized", True),
+        ("UsageLimitExceeded: The next request would exceed the request_limit of 50", False),
+        ("KeyError: 'quotation_id'", False),
+        ("ValueError: unauthorized refund", False),
+        ("ValueError: loan quota exceeded", False),
+        ("RuntimeError: unauthorized refund", False),
         ("API Error: 400 bad request", False),
         ("Error code: 429\nmaximum context length is 8192 tokens", False),
         ("ValueError: 503.25 is not the price of order 429", False),
@@ -259,7 +327,14 @@ def test_provider_trouble_is_told_from_a_client_s_own(error, providers):
 
 
 @pytest.mark.parametrize(
-    "answer", ["Error: Order not found", "The overloaded bag costs $500.", "Your quota is 2 bags."]
+    "answer",
+    [
+        "Error: Order not found",
+        "The overloaded bag costs $500.",
+        "Your quota is 2 bags.",
+        "Exception: gold members have no loan quota.",
+        "Error: order not found.\nI am unable to connect this order to you. Was there a network error?",
+    ],
 )
 def test_an_answer_that_only_sounds_like_an_outage_is_an_answer(answer):
     assert readers.plain(answer).answer == answer

@@ -8,7 +8,7 @@ import anyio
 from tau_harness.agents import AgentKind, OutOfTime, Seat
 from tau_harness.speech import spoken, without_markers
 from tau_harness.suites import GREETING, Rules
-from tau_harness.trouble import AgentError, Ended, Unscored, describe
+from tau_harness.trouble import AgentError, BadReply, Ended, Unscored, describe
 from tau_harness.users import User
 from tau_server.command import first_cause
 from tau_server.control import Handle
@@ -78,9 +78,9 @@ async def play(kind: AgentKind, seat: Seat, user: User, user_seconds: float) -> 
 def checked(words: str) -> str:
     """An agent's reply as the customer gets it."""
     if len(words) > MAX_TEXT:
-        raise AgentError(f"Its message was longer than {MAX_TEXT} characters.")
+        raise BadReply(f"Its message was longer than {MAX_TEXT} characters.")
     if not (words := spoken(words)):
-        raise AgentError("Its message was empty.")
+        raise BadReply("Its message was empty.")
     return words
 
 
@@ -88,16 +88,20 @@ def connected(log: list[Event]) -> bool:
     return any(event.kind == "client" for event in log)
 
 
+def acted(log: list[Event]) -> bool:
+    return any(event.kind in ("call", "agent") for event in log)
+
+
 async def end_for(error: BaseException, kind: AgentKind, seat: Seat) -> None:
     """End the session with what the agent caused as its failure, and with anything else as no one's."""
     if isinstance(error, Ended):
         return
     await seat.session.refresh()
-    acted = any(event.kind in ("call", "agent") for event in seat.session.log)
+    took_part = acted(seat.session.log) or isinstance(error, BadReply)
     ending: Ending = "aborted"
     if isinstance(error, AgentError):
-        ending, text = "agent_error" if acted or not kind.external else "aborted", str(error)
-    elif isinstance(error, OutOfTime) and kind.external and acted:
+        ending, text = "agent_error" if took_part or not kind.external else "aborted", str(error)
+    elif isinstance(error, OutOfTime) and kind.external and took_part:
         ending, text = "time_limit", f"It took more than {seat.seconds:g} s."
     elif isinstance(error, OutOfTime):  # a bare model's time is its provider's doing
         text = f"The agent gave no answer within {seat.seconds:g} s. Raise --episode-timeout if it is only slow."

@@ -8,6 +8,10 @@ class AgentError(Exception):
     """The agent's own doing, such as an empty reply or its context overflowing. The episode has failed."""
 
 
+class BadReply(AgentError):
+    """A reply that no customer could use. To give one is to act, so it fails a client even as its first."""
+
+
 class Unscored(Exception):
     """Not the agent's doing, such as a provider's outage. The episode is played again on resume."""
 

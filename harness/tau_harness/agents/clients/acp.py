@@ -17,10 +17,12 @@ from tau_harness.agents.clients.blame import blamed, kept, last_words, provider_
 from tau_harness.agents.clients.connect import bridge_command
 from tau_harness.agents.clients.launch import Launch, Recipe, filled
 from tau_harness.agents.clients.program import MAX_BYTES, Program
-from tau_harness.agents.clients.readers import plain, usage
+from tau_harness.agents.clients.readers import printed_error, usage
+from tau_harness.episode import acted
+from tau_harness.keys import redacted
 from tau_harness.records import Usage
 from tau_harness.settings import Settings
-from tau_harness.trouble import Unscored
+from tau_harness.trouble import BadReply, Unscored
 from tau_server import wording
 
 Json = dict[str, Any]
@@ -62,11 +64,11 @@ class _Chat:
         self._id: str | None = None
         self._calls: dict[str, Json] = {}
         self._said = self._warning = self._refused = ""
-        self._past = 0  # how much it had written to standard error when its model last spoke
+        self._past = 0  # how much it had written to standard error when it last spoke or acted
 
     @property
     def complaint(self) -> str:
-        """What it has reported since its model last spoke."""
+        """What it has reported since it last spoke or acted."""
         return self._warning or last_words(self._program.err.text(self._past))
 
     async def reply(self, words: str) -> str:
@@ -80,7 +82,10 @@ class _Chat:
 
             async def stop_after_ending() -> None:
                 while not session.ending:
-                    await session.wait(len(session.log))
+                    seen = len(session.log)
+                    await session.wait(seen)
+                    if acted(session.log[seen:]):  # not every agent announces its calls
+                        self._note_progress()
                 group.cancel_scope.deadline = anyio.current_time() + SECONDS_TO_FINISH
 
             group.start_soon(stop_after_ending)
@@ -114,19 +119,19 @@ class _Chat:
             with anyio.move_on_after(5):
                 await self._program.exited.wait()
             status = self._program.process.returncode
-            raise blamed(f"It exited with status {status}.", last_words(self._program.err.text())) from None
+            raise blamed(f"It exited with status {status}.", last_words(self._program.err.text(self._past))) from None
         return response if isinstance(response, dict) else {}
 
     def _answer(self, response: Json) -> str:
-        if error := _failure(response) or plain(self._said).error:
+        if error := _failure(response) or printed_error(self._said):
             raise blamed("It stopped with an error.", error)
         if self._refused and not any(event.kind == "call" for event in self._seat.session.log):
             raise Unscored(f"It was refused {self._refused!r}, which may be its name for one of our tools.")
         if (reason := response.get("stopReason")) not in ("end_turn", "refusal"):
-            raise blamed(f"Its turn was cut short: {reason}.", self.complaint)
+            raise blamed(f"Its turn was cut short: {reason}.", self.complaint, BadReply)
         if not self._said.strip() and provider_trouble(self.complaint):
             raise blamed("", self.complaint)
-        return self._said
+        return redacted(self._said)
 
     def _count(self, response: Json) -> None:
         if isinstance(tokens := response.get("usage"), dict):
@@ -164,9 +169,12 @@ class _Chat:
             case {"sessionUpdate": "usage_update", "cost": {"amount": amount, "currency": "USD"}}:
                 self._seat.episode.usage["agent"].dollars = usage({}, (), (), amount).dollars
         if kind in ("agent_message_chunk", "agent_thought_chunk", "tool_call"):
-            self._warning, self._past = "", self._program.err.count
+            self._note_progress()
         elif warning := _failure(update) or (kind == "notice" and f"{update.get('title')} {update.get('description')}"):
             self._warning = warning
+
+    def _note_progress(self) -> None:
+        self._warning, self._past = "", self._program.err.count
 
     def _approves(self, call: Json) -> bool:
         """Only our tools. A request may name no tool, and only refer to an earlier update that does."""
@@ -175,8 +183,14 @@ class _Chat:
         ours = self._seat.tool_names
         if any((found := _OUR_TOOL.fullmatch(label)) and (found[1] or found[2]) in ours for label in labels):
             return True
-        self._refused = next((label for label in labels if any(name in label for name in ours)), self._refused)
+        self._refused = next((label for label in labels if any(_may_name(label, n) for n in ours)), self._refused)
         return False
+
+
+def _may_name(label: str, tool: str) -> bool:
+    """Whether the label as a whole stands for the tool, unlike a shell command that only mentions it."""
+    form = rf"(?:(?:use|call|run|allow) )?(?:[\w.:/-]*(?:[_./:-]|: ))?{re.escape(tool)}(?:\?| ?[(:{{].*)?"
+    return bool(re.fullmatch(form, label, re.I | re.S))
 
 
 def _failure(message: Json) -> str:

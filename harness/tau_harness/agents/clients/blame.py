@@ -8,23 +8,38 @@ from tau_harness.trouble import AgentError, Unscored
 MAX_OUTPUT = 20_000
 _OWN = re.compile(
     r"context.?(?:length|window|size|overflow)|maximum context|prompt is too long|maximum number of tokens"
-    r"|output token max|malformed.function.call|tool_use_failed|empty response",
+    r"|output token max|malformed.function.call|tool_use_failed|empty response|UsageLimitExceeded|MaxTurnsExceeded",
     re.I,
 )
-# A bare number is no sign: amounts, ids and line numbers look like statuses.
-_PROVIDER = re.compile(
-    r"""(?:status|http|error|code)(?:.?code|/[\d.]+)?[\s"':=(\\]{1,6}(?:40[1238]|429|5\d\d)\b(?!\.\d)
-    |rate.?limit|too\ many\ requests|usage.?limit|quota|resource.exhausted|credit\ balance|overloaded|high\ demand
-    |internal.?server.?error|bad.?gateway|service.?unavailable|gateway.?time
-    |unauthori[sz]ed|unauthenticated|authentication.?(?:error|failed|required)|not\ logged\ in|/login\b
-    |(?:invalid|incorrect|missing|expired)\W(?:x-)?api.?key|api.?key\ (?:is\ )?(?:not\ valid|invalid|missing|expired)
-    |connect(?:ion)?.?(?:error|refused|reset|failed|timeout)|(?:cannot|unable\ to|failed\ to)\ connect|network.?error
-    |\bE(?:CONNRE\w+|NOTFOUND|TIMEDOUT|AI_AGAIN)\b|fetch\ failed|socket\ hang\ up|stream\ disconnected
-    |error\ sending\ request|name\ resolution|APITimeout|request\ timed\ out
+# Statuses and names that only a machine writes. A bare number is no sign: amounts and ids look like statuses.
+_PROVIDER_CODES = re.compile(
+    r"""(?:status|http|(?<!key)error|code)(?:.?code|/[\d.]+)?[\s"':=(\\]{1,6}(?:40[1238]|429|5\d\d)\b(?!\.\d)
+    |\b(?:401\W+unauthori[sz]ed|429\W+(?:rate|too\ many))
+    |model_not_found|\bmodel\b.{0,99}\b404\b|\b404\b.{0,99}\bmodel\b
+    |(?:RateLimit|Throttling|Overloaded|Authentication|InternalServer|ServiceUnavailable|ModelTimeout|RemoteProtocol
+       |ServerDisconnected|Connect(?:ion)?(?:Refused|Reset|Aborted)?)(?:Error|Exception)
+    |\b(?:Read|Write|Connect|Pool|API)Timeout|\b(?:Read|Write|Proxy)Error|IncompleteRead
+    |(?:rate_limit|overloaded|authentication)_(?:error|exceeded)|usage_limit_reached|insufficient_quota|resource_exhausted
+    |\bE(?:CONNRE\w+|NOTFOUND|TIMEDOUT|AI_AGAIN)\b|fetch\ failed|socket\ hang\ up
     |\bAPI.?Error\b(?!.*\b(?:400|413|422)\b)""",
     re.I | re.X,
 )
-_RETRYING = re.compile(r"retrying|reconnecting|AI_APICallError", re.I)
+# Whole phrases, since an agent has quotas and unauthorized refunds of its own to speak of.
+_PROVIDER_WORDS = re.compile(
+    r"""\brate.?limit|too\ many\ requests|usage\ limit\b|resource.?exhausted|credit\ balance|high\ demand
+    |quota\ (?:exceeded|exhausted)|(?:exceeded|exhausted)\ your\ [\w\ ]{0,20}quota|QuotaE(?:rror|xceeded)
+    |\b(?:overloaded|unauthori[sz]ed|unauthenticated|throttled)\b(?!\ \w)
+    |internal.?server.?error|bad.?gateway|service.?unavailable|gateway.?time
+    |authentication.?(?:error|failed|required)|not\ logged\ in|/login\b
+    |(?:invalid|incorrect|missing|expired)\W(?:x-)?api.?key|api.?key\ (?:is\ )?(?:not\ valid|invalid|missing|expired)
+    |connect(?:ion)?.?(?:error|refused|reset|failed|timeout)|(?:cannot|unable\ to|failed\ to)\ connect\b(?!\ (?!to\b)\w)
+    |network.?error|(?:stream|server)\ disconnected|error\ sending\ request|name\ resolution|request\ timed\ out""",
+    re.I | re.X,
+)
+# What these say is in the words of the agent's own code.
+_BUG = re.compile(r"\W*(?:Key|Value|Type|Index|Attribute|Name|Assertion|Lookup|Permission|Reference|Validation)Error\b")
+# How clients and SDKs announce another try at a request. An agent also retries for reasons of its own.
+_RETRYING = re.compile(r"^\[Retry|retrying (?:request|with backoff|claude)|reconnecting|AI_APICallError", re.I | re.M)
 _FRAMES = re.compile(r'^[ |]+(?:at .*|File ".*(?:\n[ |]{4,}(?!File ").*)*)\n?', re.M)
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
@@ -35,21 +50,25 @@ def last_words(text: str) -> str:
 
 
 def provider_trouble(error: str) -> bool:
-    return bool(_PROVIDER.search(error)) and not _OWN.search(error)
+    return any(map(_names_provider, error.splitlines())) and not own_trouble(error)
 
 
-def blamed(what: str, error: str) -> AgentError | Unscored:
+def own_trouble(error: str) -> bool:
+    return bool(_OWN.search(error))
+
+
+def blamed(what: str, error: str, own: type[AgentError] = AgentError) -> AgentError | Unscored:
     """`what` is a sentence that says how the client stopped."""
     lines = redacted(error).splitlines()
     if provider_trouble(error):
-        sign = next((line for line in reversed(lines) if _PROVIDER.search(line)), " ".join(lines))
+        sign = next(filter(_names_provider, reversed(lines)), " ".join(lines))
         return Unscored(f"The client's provider failed: {_brief(sign)}")
-    return AgentError(f"{what} {_brief(' '.join(lines[-3:]))}".strip())
+    return own(f"{what} {_brief(' '.join(lines[-3:]))}".strip())
 
 
 def raise_if_retrying(latest: str) -> None:
     """Called when a client's time is up. Time that went on its provider's outage is not its own."""
-    if provider_trouble(latest) or (_RETRYING.search(latest) and not _OWN.search(latest)):
+    if provider_trouble(latest) or (_RETRYING.search(latest) and not own_trouble(latest)):
         raise Unscored(f"Its time ran out while its provider was failing: {_brief(latest.splitlines()[-1])}")
 
 
@@ -58,6 +77,10 @@ def kept(*outputs: str) -> str:
     parts = [redacted(output).strip().encode(errors="replace").decode() for output in outputs]
     share = MAX_OUTPUT // len(parts)
     return "\n".join(part if len(part) <= share else f"…{part[1 - share :]}" for part in parts if part)
+
+
+def _names_provider(line: str) -> bool:
+    return bool(_PROVIDER_CODES.search(line) or (_PROVIDER_WORDS.search(line) and not _BUG.match(line)))
 
 
 def _brief(text: str) -> str:

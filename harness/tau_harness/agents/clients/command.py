@@ -6,12 +6,13 @@ from contextlib import asynccontextmanager
 import anyio
 
 from tau_harness.agents import AgentKind, OutOfTime, Reply, Seat
-from tau_harness.agents.clients.blame import blamed, kept, last_words, provider_trouble, raise_if_retrying
+from tau_harness.agents.clients.blame import blamed, kept, last_words, own_trouble, provider_trouble, raise_if_retrying
 from tau_harness.agents.clients.launch import Launch
 from tau_harness.agents.clients.messaging import next_message
 from tau_harness.agents.clients.program import Program
-from tau_harness.agents.clients.readers import READERS
-from tau_harness.episode import checked
+from tau_harness.agents.clients.readers import READERS, Report, ends_in_error, plain, printed_error
+from tau_harness.episode import acted, checked
+from tau_harness.keys import redacted
 from tau_harness.speech import spoken
 from tau_server import wording
 from tau_server.log import Event
@@ -44,7 +45,7 @@ def command_agent(launch: Launch, *, briefed: bool) -> AgentKind:
 class _Command:
     def __init__(self, seat: Seat, program: Program, output: str) -> None:
         self._seat, self._program, self._read = seat, program, READERS[output]
-        self._past = 0  # how much it had written to standard error when it last acted
+        self._past_out = self._past_err = 0  # how much it had written when it last acted
 
     async def reply(self, _words: str) -> str:
         """The words have reached it already, in its prompt or as the result of its pending call."""
@@ -67,27 +68,39 @@ class _Command:
     @property
     def complaint(self) -> str:
         """What it has reported since it last acted."""
-        return self._read(self._program.out.text()).error or last_words(self._program.err.text(self._past))
+        return self._report().error or self._latest_errors()
 
     def record(self) -> None:
         out, episode = self._program.out.text(), self._seat.episode
         episode.usage["agent"], episode.output = self._read(out).usage, kept(out, self._program.err.text())
 
     def _note_progress(self) -> None:
-        self._past = self._program.err.count
+        if acted(self._seat.session.log):
+            self._past_out, self._past_err = self._program.out.count, self._program.err.count
+
+    def _latest_errors(self) -> str:
+        return last_words(self._program.err.text(self._past_err))
+
+    def _report(self) -> Report:
+        """An error that it printed before it last acted is one that it got over."""
+        out = self._program.out
+        if self._read is not plain:
+            return self._read(out.text())
+        return Report(answer=out.text(), error=printed_error(out.text(self._past_out)))
 
     def _last_event(self) -> Event:
         """What its exit means for a conversation that was still open."""
-        program, log = self._program, self._seat.session.log
-        report, complaint = self._read(program.out.text()), last_words(program.err.text())
-        if status := program.process.returncode:
-            raise blamed(f"It exited with status {status}.", report.error or complaint or last_words(report.answer))
-        if report.error:
-            raise blamed("It stopped with an error.", report.error)
+        report, complaint, idle = self._report(), self._latest_errors(), not acted(self._seat.session.log)
+        if status := self._program.process.returncode:
+            printed = self._program.out.text(self._past_out) if self._read is plain else report.answer
+            raise blamed(f"It exited with status {status}.", report.error or complaint or last_words(printed))
+        # With no call made, an error can only be about the command itself.
+        if report.error or (idle and ends_in_error(report.answer)):
+            raise blamed("It stopped with an error.", report.error or last_words(report.answer))
         if spoken(report.answer):
-            return Event(kind="agent", text=checked(report.answer), last=True)
-        if not any(event.kind in ("call", "agent") for event in log):
+            return Event(kind="agent", text=checked(redacted(report.answer)), last=True)
+        if idle:
             raise blamed("It exited without a call or an answer.", complaint)
-        if provider_trouble(complaint):
-            raise blamed("", complaint)
+        if provider_trouble(complaint) or own_trouble(complaint) or ends_in_error(complaint):
+            raise blamed("It stopped with an error.", complaint)
         return Event(kind="end", ending="agent_left")

@@ -16,8 +16,9 @@ from tau_domains.errors import InputError
 from tau_harness import plugins
 from tau_harness.agents import AgentKind, Reply, Seat
 from tau_harness.agents.clients.blame import blamed, kept
+from tau_harness.keys import redacted
 from tau_harness.records import Usage
-from tau_harness.trouble import AgentError
+from tau_harness.trouble import BadReply
 from tau_server import wording
 from tau_server.command import first_cause
 
@@ -41,8 +42,8 @@ def python_agent(spec: str) -> AgentKind:
                 agent = await _call(seat, factory, seat.session.url, wording.briefing(seat.policy, messaging=False))
             answer = await _call(seat, agent, words)
             if not isinstance(answer, str):
-                raise AgentError(f"It returned {type(answer).__name__}, and not the text of its reply.")
-            return answer
+                raise BadReply(f"It returned {type(answer).__name__}, and not the text of its reply.")
+            return redacted(answer)
 
         yield reply
 
@@ -55,7 +56,13 @@ async def _call(seat: Seat, function: Callable[..., Any], *arguments: str) -> An
     try:
         result = (await _in_thread(function, arguments)).result()
         return await result if inspect.isawaitable(result) else result
-    except (Exception, SystemExit) as raised:
+    except BaseException as raised:
+        task = asyncio.current_task()
+        # A cancellation that nobody asked of this task has leaked from one of the agent's own.
+        if isinstance(first_cause(raised), KeyboardInterrupt) or (
+            task and task.cancelling() and not isinstance(raised, Exception | SystemExit)
+        ):
+            raise
         seat.episode.output = kept("".join(traceback.format_exception(raised)))
         raise blamed("It raised", _causes(raised)) from None
 

@@ -4,12 +4,17 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
-from tau_harness.agents.clients.blame import provider_trouble
+from tau_harness.agents.clients.blame import last_words, own_trouble, provider_trouble
 from tau_harness.records import Usage
 
-_ERROR_LINE = re.compile(r'\W*(?:API Error|\w*(?:Error|Exception)\b\W*[:\]\d]|error"?:)|\{.*"is_error": ?true', re.I)
+_ERROR_LINE = re.compile(r'\W*(?:(?:[\w.]*(?:Error|Exception)|fatal)\b\W*[:\]\d]|error"?:)', re.I)
+# Nobody says these to a customer, whatever follows.
+_MACHINE_LINE = re.compile(
+    r'\W*(?:(?i:API Error)|[\w.]*[a-zI](?:Error|Exception):|Traceback \(most recent)|\{.*"is_error": ?true'
+)
 
 
 @dataclass
@@ -21,11 +26,25 @@ class Report:
 
 
 def plain(out: str) -> Report:
-    """All that a command prints is its answer, unless it ends with an error that is plainly an API's."""
-    lines = out.strip().splitlines()[-20:]
-    start = next((n for n, line in enumerate(lines) if _ERROR_LINE.match(line)), len(lines))
-    error = "\n".join(lines[start:])
-    return Report(error=error) if provider_trouble(error) or "api error" in error.lower() else Report(answer=out)
+    """All that a command prints is its answer, unless it ends with an error that is plainly a program's."""
+    error = printed_error(out)
+    return Report(error=error) if error else Report(answer=out)
+
+
+def printed_error(text: str) -> str:
+    """An agent may well tell a customer "Error: no such order", so the sign must be in the error's own lines."""
+    lines = text.strip().splitlines()[-20:]
+    for n, line in enumerate(lines):
+        own_lines = "\n".join([line, *takewhile(lambda below: below[:1].isspace(), lines[n + 1 :])])
+        known = _ERROR_LINE.match(line) and (provider_trouble(own_lines) or own_trouble(own_lines))
+        if known or _MACHINE_LINE.match(line):
+            return last_words("\n".join(lines[n:]))
+    return ""
+
+
+def ends_in_error(text: str) -> bool:
+    """Whether its last line has the form of an error, known or not."""
+    return bool(_ERROR_LINE.match(text.strip().rpartition("\n")[2]))
 
 
 def claude(out: str) -> Report:
