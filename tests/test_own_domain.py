@@ -110,6 +110,9 @@ def test_two_tools_cannot_have_one_name(desk):
         ("tools.py", "FORMAT_VERSION = 1", "FORMAT_VERSION = 2\nimport of_a_later_release", ["version 2", "Upgrade"]),
         ("tools.py", "domain = Domain(", "mine = Domain(", ["declares no domain"]),
         ("tools.py", '"loans": Loan', '"loan": Loan', ["'loan'", "Did you mean 'loans'"]),
+        ("tools.py", 'name="desk"', 'name="desk", unordered=["members.loan_idz"]', ["'members.loan_idz'", "no list"]),
+        ("tools.py", 'name="desk"', 'name="desk", unordered=["members.zip"]', ["'members.zip'", "no list"]),
+        ("tools.py", 'name="desk"', 'name="desk", unordered=[1]', ["unordered is not a list of names"]),
         ("data.json", '"zip": "60614"', '"zip": 60614', ["data.json, line 4", "members.M2.zip", "in quotes"]),
         ("data.json", '"title": "Walden"', '"titel": "Walden"', ["line 11", "Did you mean 'title'"]),
         ("data.json", '"L4": {', '"L3": {', ["line 11", "'L3' is given twice"]),
@@ -119,6 +122,32 @@ def test_two_tools_cannot_have_one_name(desk):
 def test_a_mistake_in_the_folder_gets_one_line(desk, file, old, new, words):
     edit(desk / file, old, new)
     assert harness("check", desk).refused(*words)
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ("identified_by=None", "identified_by is not a list of names"),
+        ("rules='none'", "rules is not a function"),
+        ("records={'loans': Annotated[dict, AfterValidator(lambda loan: loan['x'])]}", "crash with KeyError: 'x'"),
+    ],
+)
+def test_a_mistake_in_the_declaration_gets_one_line(desk, change, words):
+    imports = "from dataclasses import replace\nfrom typing import Annotated\nfrom pydantic import AfterValidator"
+    with (desk / "tools.py").open("a") as file:
+        file.write(f"{imports}\ndomain = replace(domain, {change})\n")
+    assert harness("check", desk).refused(words)
+
+
+def test_a_further_data_file_cannot_make_a_table_by_a_typo(desk):
+    (desk / "data-more.json").write_text('{"loanz": {}}')
+    assert harness("check", desk).refused("data-more.json", "Did you mean 'loans'")
+
+
+def test_an_unordered_list_may_lie_inside_another(desk):
+    edit(desk / "data.json", '"loans": {', '"boxes": {"B1": {"bags": [{"tags": []}]}}, "new": {}, "loans": {')
+    edit(desk / "tools.py", 'name="desk"', 'name="desk", unordered=["boxes.bags", "boxes.bags.tags", "new.tags"]')
+    assert harness("check", desk).status == 0
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])

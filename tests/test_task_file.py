@@ -66,6 +66,12 @@ def test_setup_follows_the_record_types_and_keeps_the_fields_that_it_does_not_gi
     assert found.setup["users"][key]["orders"] == user["orders"]
 
 
+def test_short_wordings_are_written_so_that_they_can_be_read_back():
+    written = {"say": ["Renew it", "Extend it"]}
+    Output(Path("short.yaml"), False).save(written)
+    assert read_document(Path("short.yaml")).value == written
+
+
 def test_quoted_ids_comments_aliases_and_merges_are_read():
     text = (
         "# order #W1 is the old one\n#outputs: [x]\n---\n"
@@ -85,6 +91,8 @@ def test_quoted_ids_comments_aliases_and_merges_are_read():
         (task("key: a\ntags: [#W123, #W456]\ntext: b\ncount: 1"), 8, '"#W123"'),
         (task("key: a\ntags: ['#W1',#W123]"), 8, '"#W123"'),
         (task("key: a\ntags:\n- #W123"), 9, '"#W123"'),
+        (task("key: a\ntext: Cancel reservation #ZFAQYL and refund me."), 8, '"#ZFAQYL"'),
+        (task(more="  script: {requests: [{say: [Renew Walden, by two weeks]}]}"), 8, "Put each wording in quotes"),
         (task("key: #urgent"), 7, '"#urgent"'),
         (task(more="  setup:\n    notes:\n      #W123: {text: a}"), 10, '"#W123"'),
         (task(more="  outputs: [1,250]"), 8, "1,250 would be read as two entries"),

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from tau_domains.database import Record, Tables
 from tau_domains.documents import Misfit, read_document, within
-from tau_domains.fitting import Shape, fields_like
+from tau_domains.fitting import Shape, fields_like, suggestion
 from tau_domains.tools import Schema
 
 MARK = "$source"
@@ -38,22 +38,25 @@ class RecordType:
         except ValidationError as error:
             first = error.errors()[0]
             raise Misfit(f"does not fit its type: {first['msg']}. Change it.", *first["loc"]) from None
+        except Exception as error:  # pydantic passes on all but a validator's ValueError and AssertionError
+            cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
+            raise Misfit(f"makes a validator of its type crash with {cause}. Mend one or the other.") from None
         return record
 
 
 def read_tables(paths: Iterable[Path], types: Mapping[str, Any]) -> Tables:
-    """The tables of several data files together."""
+    """The tables of several data files together. The first names them all, so that a typo makes no new table."""
     tables: Tables = {}
-    for path in paths:
+    for number, path in enumerate(paths):
         document = read_document(path)
         try:
-            _add(tables, document.value, types)
+            _add(tables, document.value, types, first=not number)
         except Misfit as misfit:
             raise document.error(misfit) from None
     return tables
 
 
-def _add(tables: Tables, value: Any, types: Mapping[str, Any]) -> None:
+def _add(tables: Tables, value: Any, types: Mapping[str, Any], *, first: bool) -> None:
     if not isinstance(value, dict):
         raise Misfit('is not a set of tables. Write {"table": {"id": {"field": "value"}}}.')
     for name, records in value.items():
@@ -61,6 +64,9 @@ def _add(tables: Tables, value: Any, types: Mapping[str, Any]) -> None:
             continue
         if not isinstance(records, dict):
             raise Misfit('does not hold records by their ids. Write {"id": {"field": "value"}}.', name)
+        if not first and name not in tables:
+            fix = f'Mend the name, or add "{name[:60]}": {{}} to data.json. {suggestion(name, tables)}'
+            raise Misfit(f"is not a table of data.json. {fix}", name)
         table, record_type = tables.setdefault(name, {}), RecordType(types.get(name))
         for key, record in records.items():
             with within(name, key):

@@ -26,6 +26,7 @@ Place = Sequence[str | int]
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _TOO_DEEP = f"values are nested more than {MAX_DEPTH} deep. Flatten them."
 _COMMENT = re.compile(r"""#(?<![^\s\[{,"']#)([\w-]*)""")
+WORDINGS = "say"  # the one key that takes a list of sentences, in which commas are to be expected
 _SPLIT_NUMBER = re.compile(r",\d{3}(?!\d)")
 
 
@@ -249,13 +250,20 @@ class _Yaml:
                 self._fail(event.start_mark.index, "a key must be text. Put it in quotes.")
             if key in mapping:
                 self._fail(event.start_mark.index, _twice(key))
-            mapping[str(key)] = self._value(self._next(), depth)
+            value = mapping[str(key)] = self._value(start := self._next(), depth)
+            if key == WORDINGS and type(start) is yaml.SequenceStartEvent and start.flow_style:
+                self._refuse_split_sentence(value, event.start_mark.index)
         merged = mapping.get("<<")
         bases = merged if isinstance(merged, list) else [merged]
         if merged is not None and all(isinstance(base, dict) for base in bases):
             del mapping["<<"]
             return {key: value for base in (*reversed(bases), mapping) for key, value in base.items()}
         return mapping
+
+    def _refuse_split_sentence(self, wordings: list[Any], index: int) -> None:
+        if len(wordings) > 1 and any(type(wording) is Bare for wording in wordings):
+            fix = "Put each wording in quotes, or on a line of its own after a dash."
+            self._fail(index, f"the commas in these brackets make {len(wordings)} wordings. {fix}")
 
     def _alias(self, event: Any) -> Any:
         if event.anchor not in self._anchors:
@@ -278,8 +286,7 @@ class _Yaml:
                 continue
             comment_end = self._text.find("\n", start) + 1 or end
             before = self._text[self._text.rfind("\n", 0, start) + 1 : start].rstrip()
-            is_value = word[:1].isalpha() and before.endswith((":", "-", "[", ","))
-            if is_value or re.search(r"\d", word):
+            if (word and before) or re.search(r"\d", word):
                 fix = f'Put the whole value in quotes, as in "#{word[:40]}". For a comment, put a space after the #.'
                 self._fail(start, f"YAML takes the unquoted #{word[:40]} for a comment. {fix}", checked=True)
 

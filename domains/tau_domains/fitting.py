@@ -43,6 +43,20 @@ class Shape:
         """A copy with plain JSON values. Raises `Misfit`."""
         return self._fit(value, self._schema)
 
+    def may_hold_list(self, fields: Sequence[str], schema: Schema | None = None) -> bool:
+        """Whether these fields, one inside the other, can lead to a list. A list on the way is passed through."""
+        for option in self._options(self._schema if schema is None else schema):
+            if "type" not in option or (option["type"] == "array" and not fields):
+                return True
+            if option["type"] == "array" and self.may_hold_list(fields, option.get("items") or _ANY):
+                return True
+            if option["type"] == "object" and fields:
+                named = option.get("properties")
+                inner = named.get(fields[0], False) if named else option.get("additionalProperties", True)
+                if inner is True or (inner is not False and self.may_hold_list(fields[1:], inner)):
+                    return True
+        return False
+
     def _fit(self, value: Any, schema: Schema) -> Any:
         # Short cuts for nearly all of a large file.
         kind = schema.get("type")

@@ -3,7 +3,7 @@
 import re
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, replace
 from functools import wraps
@@ -20,7 +20,7 @@ from tau_domains.domain import Domain, digest
 from tau_domains.editions import PLAIN
 from tau_domains.errors import InputError
 from tau_domains.files import MEGABYTE, read_text
-from tau_domains.fitting import suggestion
+from tau_domains.fitting import Shape, suggestion
 from tau_domains.tools import Tool, check_tools
 
 VERSION = 1
@@ -66,6 +66,13 @@ class Folder:
             if name not in tables:
                 fix = f'Add "{name}": {{}} to it, or mend the name. {suggestion(name, tables)}'
                 raise InputError(f"{self.path / 'tools.py'} names the table {name!r}, which data.json lacks. {fix}")
+        for place in domain.unordered:
+            name, *fields = place.split(".")
+            schema = RecordType(domain.records.get(name), tables[name].values()).schema
+            if not Shape(schema).may_hold_list(fields):
+                known = (f"{name}.{field}" for field in schema.get("properties", ()) if [field] != fields)
+                fix = f"Mend the name, or give the list to a record or to its type. {suggestion(place, known)}"
+                raise InputError(f"{self.path / 'tools.py'}: unordered names {place!r}, which is no list. {fix}")
         return replace(domain, policy=policy, tables=tables)
 
     @property
@@ -167,10 +174,15 @@ def _check(domain: Domain, code: Path) -> None:
     for field in ("unordered", "identified_by"):
         if isinstance(value := getattr(domain, field), str):
             raise InputError(f"{code}: {field} is text. Write it as a list: {field}=[{value!r}]")
+        if not isinstance(value, Collection) or not all(isinstance(name, str) for name in value):
+            raise InputError(f"{code}: {field} is not a list of names. Write each in quotes, or leave it out.")
+    for field in ("rules", "owner"):
+        if (value := getattr(domain, field)) is not None and not callable(value):
+            raise InputError(f"{code}: {field} is not a function. Give one of (db, action), or leave it out.")
     names = [tool.name for tool in domain.tools]
     for name in domain.identified_by:
         if name not in names:
-            raise InputError(f"{code}: identified_by must hold the names of tools. {suggestion(str(name), names)}")
+            raise InputError(f"{code}: identified_by must hold the names of tools. {suggestion(name, names)}")
     if not isinstance(domain.records, dict):
         raise InputError(f'{code}: records must give a type for each table, as in records={{"users": User}}.')
     for table, declared in domain.records.items():

@@ -22,7 +22,7 @@ RULES: dict[str, tuple[Level, str]] = {
     "other_customer": ("warning", "A reference write touches the records of someone other than the customer."),
     "same_goal": ("warning", "Two tasks have the same goal, so they may test the same thing."),
     "refused_read": ("warning", "A reference read is turned down. That is right only if the scenario means it."),
-    "tool_crashes": ("warning", "A tool crashes, and an agent would pay for it. Mend it, or raise Refusal."),
+    "tool_crashes": ("warning", "A tool crashes, which leaves an episode unscored. Mend it, or raise Refusal."),
     "clock_or_chance": ("warning", "A tool seems to use the clock or chance, so its goals may not stay the same."),
     "undescribed_tool": ("warning", "A tool has no docstring, which is all that tells an agent what it does."),
     "never_passed": ("warning", "No trial passed. The task may be hard, or wrong."),

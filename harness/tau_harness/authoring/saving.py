@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from tau_domains.documents import MAX_SIZE, is_json
+from tau_domains.documents import MAX_SIZE, WORDINGS, is_json
 from tau_domains.errors import InputError
 from tau_domains.files import MEGABYTE
 
@@ -69,9 +69,9 @@ def _yaml(value: Any) -> str:
 
 
 def _events(value: Any) -> Iterator[yaml.Event]:
-    pending = [value]
+    pending, item = [value], None
     while pending:
-        item = pending.pop()
+        before, item = item, pending.pop()
         if isinstance(item, str):
             plain = bool(_SURELY_TEXT.match(item))
             yield yaml.ScalarEvent(None, None, (plain, True), item, style="|" if "\n" in item else None)
@@ -84,7 +84,8 @@ def _events(value: Any) -> Iterator[yaml.Event]:
                 pending += entry, key
         elif isinstance(item, list):
             short = all(isinstance(entry, str) for entry in item) and sum(map(len, item)) < _SHORT_LIST
-            yield yaml.SequenceStartEvent(None, None, True, flow_style=short and not any("." in e[-1:] for e in item))
+            sentences = before == WORDINGS or (short and any("." in entry[-1:] for entry in item))
+            yield yaml.SequenceStartEvent(None, None, True, flow_style=short and not sentences)
             pending += yaml.SequenceEndEvent(), *reversed(item)
         else:
             text = re.sub(r"^(-?\d+)e", r"\1.0e", json.dumps(item))  # to YAML, 1e-07 is text
