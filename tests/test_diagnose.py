@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+from client_support import CALCULATE, stand_in
 from provider import Status
 from staged import HOSTILE, run_of
 from support import episodes, harness
@@ -34,6 +35,14 @@ def test_a_diagnosis_is_stored_shown_as_model_labelled_and_changes_no_figure(pro
     system, case = (message["content"] for message in asked(server)[0].messages)
     assert "Paint what is asked." in system
     assert all(part in case for part in ("You want order A red.", "Shall I go ahead?", 'expected "red", got "blue"'))
+
+
+def test_the_judge_is_not_sent_what_a_client_printed(provider):
+    client = stand_in("cmd", CALCULATE, ["complain", "a private log line"])
+    run = harness("--agent", client, "--limit", 1, "--json").json["run"]
+    server = provider(lambda _: json.dumps(ANSWER))
+    assert diagnose(run, server).status == 0 and "private log" in episodes(run)[0].output
+    assert "private log" not in json.dumps(asked(server)[0].messages)
 
 
 def test_only_another_model_or_rubric_asks_again(provider):

@@ -64,6 +64,20 @@ def test_trials_that_stop_on_fail_skipped_are_not_exported_as_unscored():
     assert "pass^k cannot be worked out" in done.err
 
 
+@pytest.mark.parametrize("form", ["csv", "jsonl", "junit"])
+def test_every_format_warns_that_stop_on_fail_biases_an_average(form):
+    assert "biased" in export(run_of("stopped.db", ["PP", "F"], stop_on_fail=True), form).err
+    assert "biased" not in export(run_of("whole.db", ["PP", "FF"]), form).err
+
+
+@pytest.mark.parametrize(("more", "warned"), [("", False), (", handoff: true", True)])
+def test_an_upstream_format_warns_that_it_cannot_hold_a_hand_off_that_is_due(more, warned):
+    harness("new", "desk")
+    Path("desk/tasks.yaml").write_text(f"- {{id: 1, script: {{requests: [{{say: [Hello]}}]}}{more}}}")
+    run = harness("--server", "desk", "--agent", "null", "--json").json["run"]
+    assert ("cannot hold" in export(run, "tau3").err) == warned
+
+
 def test_jsonl_has_each_conversation_with_its_outcome():
     lines = [json.loads(line) for line in export(run_of("run.db", MIXED), "jsonl").out.splitlines()]
     assert [line["outcome"] for line in lines] == ["passed", "failed", "unscored"]

@@ -19,6 +19,11 @@ def notice(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
+def print_text(text: str) -> None:
+    """To standard output, with a ? for each character that its encoding lacks."""
+    print(text.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))
+
+
 def run_app(app: App, arguments: Sequence[str] | None) -> NoReturn:
     """Run a command that returns its exit status."""
     app.suppress_keyboard_interrupt = False

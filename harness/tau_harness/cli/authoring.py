@@ -1,12 +1,11 @@
 """The commands for writing domains and tasks."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from tau_server.command import printable
+from tau_server.command import print_text, printable
 
 _MODEL = Parameter(group=Group("With a model", sort_key=9))
 
@@ -162,5 +161,4 @@ def export_tasks(
 def _show(result: str | dict[str, Any]) -> None:
     import json
 
-    text = printable(result) if isinstance(result, str) else json.dumps(result)
-    print(text.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))
+    print_text(printable(result) if isinstance(result, str) else json.dumps(result))

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 
 from tau_harness.cli.running import check_gate, exit_status, print_summary
 from tau_harness.settings import Settings
-from tau_server.command import notice
+from tau_server.command import notice, print_text
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -50,7 +50,7 @@ def show(
     check_gate(fail_under, fail_k, view.k)
     print_summary(view, json)
     if not json and (text := overview_text(view, full)):
-        _print(f"\n{text}")
+        print_text(f"\n{text}")
     return exit_status(view, fail_under, fail_k)
 
 
@@ -110,6 +110,11 @@ def export(
     with read_run(run) as opened:
         summary = summarise(opened)
         _write(writers[format](opened), out)
+    if summary.stop_on_fail and not fine_tuning:
+        notice(
+            "This run stopped each task at its first failure, so an average over its episodes is biased, "
+            "and pass^k cannot be worked out from the export in the usual way. `tau-harness show` has it."
+        )
     if not summary.complete:
         notice(f"Incomplete: {summary.scored} of {summary.episodes} scored. The rest are neither passed nor failed.")
     return exit_status(summary)
@@ -174,21 +179,17 @@ def _show_task(path: Path, task_id: str, trial: int | None, full: bool, as_json:
         return 0
     episode = min(episodes, key=lambda e: (e.outcome != "failed", not e.disagreement, e.outcome == "passed"))
     width = min(shutil.get_terminal_size((120, 0)).columns, 120)
-    _print(Transcript(writes, width=width, full=full).text(task, episode))
+    print_text(Transcript(writes, width=width, full=full).text(task, episode))
     if len(episodes) > 1:
         trials = ", ".join(f"{e.trial} {e.outcome}" for e in episodes)
-        _print(printable(f"\nTrials: {trials}. To read another: {show_command(path, task_id, 'TRIAL')}"))
+        print_text(printable(f"\nTrials: {trials}. To read another: {show_command(path, task_id, 'TRIAL')}"))
     return 0
-
-
-def _print(text: str) -> None:
-    print(text.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))
 
 
 def _print_result(result: "BaseModel", text: str | None) -> None:
     import json
 
-    _print(text or json.dumps(result.model_dump(mode="json")))
+    print_text(text or json.dumps(result.model_dump(mode="json")))
 
 
 def _write(parts: Iterable[str], out: Path | None) -> None:

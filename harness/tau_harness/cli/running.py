@@ -1,6 +1,5 @@
 """The commands that make a run file."""
 
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Group, Parameter
 
 from tau_harness.settings import Settings
-from tau_server.command import notice
+from tau_server.command import notice, print_text
 
 if TYPE_CHECKING:
     from tau_harness.summary import Summary
@@ -97,7 +96,7 @@ def print_summary(summary: "Summary", as_json: bool) -> None:
     from tau_harness.terminal import resume_command, summary_text
 
     if not as_json:
-        print(summary_text(summary).encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))
+        print_text(summary_text(summary))
         return
     print(json.dumps(summary.model_dump(mode="json")))
     if not summary.complete:

@@ -43,8 +43,8 @@ class Transcript:
         return printable(f"{title}\n\n{_joined(sections)}")
 
     def evidence(self, task: Task, episode: Episode) -> str:
-        """What happened and how it was graded, without our own reading of it."""
-        return _joined(self._case(task, episode, marks=False))
+        """What happened and how it was graded, without our own reading of it or what a process printed."""
+        return _joined(self._case(task, episode.model_copy(update={"output": ""}), marks=False))
 
     def _case(self, task: Task, episode: Episode, marks: bool) -> dict[str, list[str]]:
         verdict = episode.verdict

@@ -51,9 +51,8 @@ def tau3(run: Run) -> Iterator[str]:
 
 
 def _warn(run: Run) -> None:
-    if run.settings.stop_on_fail:
-        notice("This run stopped each task at its first failure, so pass^k cannot be worked out from the export.")
-    if any(task.setup or task.alternatives or task.handoff is False for task in run.tasks.values()):
+    grades_handoff = run.identity["suite"] == "builtin"
+    if any(t.setup or t.alternatives or (grades_handoff and t.handoff is not None) for t in run.tasks.values()):
         notice("The rewards are the run's, but this format cannot hold all that its tasks are graded on.")
 
 

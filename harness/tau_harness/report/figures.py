@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from tau_domains.task import Task
 from tau_harness import metrics
+from tau_harness.explain.transcript import write_tools
 from tau_harness.records import Episode, dollars
 from tau_harness.runfile import Run
 from tau_harness.summary import Range, Summary, Trials, all_pass, curve, padded, summarise
@@ -106,7 +107,7 @@ class Row(NamedTuple):
 class Figures:
     def __init__(self, run: Run) -> None:
         self.summary = summarise(run)
-        self.write_tools = {tool["name"] for tool in run.get("tools") if tool["writes"]}
+        self.write_tools = write_tools(run)
         played: dict[str, list[Episode]] = defaultdict(list)
         for episode in run.episodes(logs=False):
             played[episode.task].append(episode.model_copy(update={"output": ""}))
