@@ -32,6 +32,13 @@ def summary(*flags, **variables):
     return json.loads(start(*flags, **variables).communicate()[0])
 
 
+def title(process):
+    try:
+        return " ".join(process.cmdline())
+    except psutil.Error:  # a worker of the run before, which has just ended
+        return ""
+
+
 def saved():
     try:
         return len(episodes("cluster.db"))
@@ -50,11 +57,11 @@ try:
     while run.poll() is None and saved() < 50:
         time.sleep(0.05)
     raylet = psutil.Process(node.all_processes["raylet"][0].process.pid)
-    workers = [child for child in raylet.children(recursive=True) if "_Worker" in " ".join(child.cmdline())]
+    workers = [child for child in raylet.children(recursive=True) if "_Worker" in title(child)]
     seen |= {"saved_at_kill": saved(), "workers_on_killed_node": len(workers)}
     for process in (raylet, *workers):
         process.kill()
-    run.communicate()
+    seen["survived"] = json.loads(run.communicate()[0])
 
     model = Provider(in_turn(*solving(builtin()[1][0])))
     priced = ("--agent-params", '{"input_cost_per_token": 0.001, "output_cost_per_token": 0}')

@@ -36,7 +36,7 @@ def test_a_two_node_cluster_gives_the_local_verdicts_also_when_a_node_is_killed(
     seen = json.loads(Path("seen.json").read_text())
 
     assert 0 < seen["saved_at_kill"] < 720
-    assert seen["workers_on_killed_node"] >= 1
+    assert (seen["workers_on_killed_node"] > 0, seen["survived"]["complete"]) == (True, True)
     assert verdicts("cluster.db") == verdicts("here.db")
     assert (seen["own"]["complete"], seen["own"]["pass_hat"]["1"]) == (True, 1)
     assert 0 < seen["capped"]["scored"] < seen["resumed"]["scored"]

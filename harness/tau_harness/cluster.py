@@ -4,10 +4,11 @@ import asyncio
 import logging
 import os
 import socket
+import sys
 import tempfile
 from collections import deque
 from collections.abc import Awaitable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -57,10 +58,11 @@ def connected(address: str) -> Iterator[None]:
     except (OSError, ValueError, RuntimeError) as error:
         cause = str(error).partition("\n")[0].rstrip(".")
         raise InputError(f"Cannot join Ray at {address}: {cause}. Give its head's HOST:PORT, or local.") from None
-    try:
-        yield
-    finally:
-        ray.shutdown()
+    with redirect_stdout(sys.stderr):  # Ray prints its news, and standard output is the summary's
+        try:
+            yield
+        finally:
+            ray.shutdown()
 
 
 @dataclass(frozen=True)
@@ -92,8 +94,13 @@ class Workers:
         if not cores:
             raise InputError("The Ray cluster has no node with a CPU. Add a worker node, and run again.")
         self.concurrency = cast.settings.concurrency or cast.agent.concurrency * len(cores)
-        # An actor reserves no core, or those of a lost node could never restart on the nodes that are left.
-        options = {"num_cpus": 0, "max_restarts": -1, "max_task_retries": RETRIES, "max_concurrency": self.concurrency}
+        # With a core each, a lost node's actors could not restart elsewhere. With none, Ray places them at random.
+        options = {
+            "num_cpus": 0.01,
+            "max_restarts": -1,
+            "max_task_retries": RETRIES,
+            "max_concurrency": self.concurrency,
+        }
         places = [NodeAffinitySchedulingStrategy(node, soft=True) for _, node in cores[: self.concurrency]]
         actor: Any = ray.remote(_Worker)
         self._orders = [ray.put(_orders(cast))]  # in a list, so that Ray sends the reference and not what it holds
@@ -111,17 +118,20 @@ class Workers:
         return self._play
 
     async def __aexit__(self, *_error: object) -> None:
-        import ray
-
-        for actor in self._actors:
-            ray.kill(actor)
+        self._actors.clear()  # Ray ends an actor once nothing refers to it
+        self._free.clear()
 
     async def _play(self, task: Task, trial: int) -> Episode:
+        import ray
         from ray.exceptions import RayError
 
         actor = self._free.popleft()
+        playing = actor.play.remote(self._orders, task.id, trial)
         try:
-            episode: Episode = await actor.play.remote(self._orders, task.id, trial)
+            episode: Episode = await playing
+        except asyncio.CancelledError:
+            ray.cancel(playing)  # or it would go on spending
+            raise
         except RayError as error:
             reason = f"Its Ray worker failed. {describe(error)}"
             log = [Event(kind="end", ending="aborted", text=reason)]
