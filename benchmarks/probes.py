@@ -20,7 +20,10 @@ def resident():
 
 
 def mark(_episode):
-    MARKS.append((time.process_time(), resident() if len(MARKS) % 50 == 0 else None))
+    """The CPU time so far, and that of a fixed piece of work, which shows how fast the machine is just now."""
+    started = time.process_time()
+    json.loads(json.dumps([{"n": str(number)} for number in range(100)]))
+    MARKS.append((started, time.process_time() - started, resident() if len(MARKS) % 50 == 0 else None))
 
 
 def without_model_client(data):
@@ -41,11 +44,12 @@ def without_model_client(data):
     summary = evaluate(suite="tau1", data=data, task_file="tasks.json", k=1000, **roles)
     assert summary.passed == len(MARKS) == 11_000
 
-    def around(episode):
-        (start, _), (end, memory) = MARKS[episode - 100], MARKS[episode + 400]
-        return {"cpu": (end - start) / 500, "memory": memory}
+    def between(first, last):
+        yardstick = sum(seconds for _, seconds, _ in MARKS[first:last])
+        cpu = MARKS[last][0] - MARKS[first][0] - yardstick
+        return {"cpu": cpu / (last - first), "relative": cpu / yardstick, "memory": MARKS[last][2]}
 
-    return {"early": around(100), "late": around(10_000), "mean": (MARKS[-1][0] - MARKS[0][0]) / (len(MARKS) - 1)}
+    return {"early": between(100, 600), "late": between(10_000, 10_500), "mean": between(0, 10_950)["cpu"]}
 
 
 def bare_litellm(url, episodes, concurrency):

@@ -66,6 +66,7 @@ class ModelServer:
         if turn(request) == len(self.steps) - 1:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.gathered.wait(), SECONDS_TO_GATHER)
+            self.gathered.set()
         self.in_flight -= 1
         choice = {"index": 0, "message": reply(self.steps, request), "finish_reason": "stop"}
         usage = {"prompt_tokens": len(body) // 4, "completion_tokens": 20, "total_tokens": len(body) // 4 + 20}

@@ -68,8 +68,9 @@ def long_run():
     found = probe("without_model_client", DATA)
     early, late = found["early"], found["late"]
     yield "Our own CPU per episode, the model client aside", f"{found['mean'] * 1e3:.1f} ms"
+    steady = late["relative"] / early["relative"]
     memory = f"memory {early['memory'] / 1e6:.0f} MB, then {late['memory'] / 1e6:.0f} MB"
-    yield "Cost of episode 10,000 over episode 100", f"{late['cpu'] / early['cpu']:.2f}×; {memory}"
+    yield "Cost of episode 10,000 over episode 100", f"{steady:.2f}× ({late['cpu'] / early['cpu']:.2f}× raw); {memory}"
 
 
 def whole_process():

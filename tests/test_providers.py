@@ -222,6 +222,13 @@ def test_a_missing_key_is_found_without_a_request(provider, monkeypatch):
     assert not server.requests
 
 
+def test_the_connection_pool_does_not_cap_concurrency(provider):
+    everyone = threading.Barrier(110, timeout=60)
+    server = provider(lambda request: "OK" if request.is_check else f"Call {everyone.wait()} arrived.")
+    flags = ("--tasks", 0, "-k", 110, "--concurrency", 110, "--max-steps", 1, "--attempts", 1, "--json")
+    assert harness(*flags, *server.plays("agent")).json["scored"] == 110
+
+
 def test_an_unknown_provider_is_named():
     assert harness("--agent", "nobody/some-model").refused("nobody/some-model", "PROVIDER/MODEL")
 

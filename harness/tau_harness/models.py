@@ -205,8 +205,8 @@ class Model:
 def _litellm() -> Any:
     """It takes seconds to import, so a run without a model never does."""
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")  # else it fetches a price list
-    os.environ.setdefault("AIOHTTP_CONNECTOR_LIMIT", "0")  # --concurrency is the limit
-    os.environ.setdefault("AIOHTTP_CONNECTOR_LIMIT_PER_HOST", "0")
+    for limit in ("AIOHTTP_CONNECTOR_LIMIT", "AIOHTTP_CONNECTOR_LIMIT_PER_HOST"):
+        os.environ.setdefault(limit, "20000")  # --concurrency is the limit, but 0 here would mean 100
     import litellm
 
     litellm.suppress_debug_info = True  # else it prints to standard output
