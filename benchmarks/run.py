@@ -100,7 +100,7 @@ def sessions():
     yield "Open sessions on one server", f"10,000, {probe('open_sessions', DATA, 10_000) / 1e3:.0f} KB each"
 
 
-async def calls_per_second(urls, call, each=250):
+async def calls_per_second(urls, call, each=50):
     """A client that costs next to nothing, so that the server sets the pace. Returns the rate and a result's size."""
     meta = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
     params = {"name": call[0], "arguments": call[1], "_meta": meta}
@@ -138,7 +138,7 @@ def http():
             )
 
         with serving(*PROBE, "bare_server", ours()[1]) as (_, bare):
-            pairs = [(ours()[0], asyncio.run(calls_per_second([bare] * 8, call))[0]) for _ in range(ROUNDS)]
+            pairs = [(ours()[0], asyncio.run(calls_per_second([bare] * 8, call))[0]) for _ in range(8 * ROUNDS)]
     rates = f"{median(a for a, _ in pairs):,.0f} and {median(b for _, b in pairs):,.0f} a second"
     yield "Tool calls over HTTP, against a bare SDK server", f"{median(a / b for a, b in pairs):.0%} ({rates})"
 

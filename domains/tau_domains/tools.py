@@ -55,7 +55,8 @@ class Tool:
 
     def problem(self, arguments: Mapping[str, Any]) -> str | None:
         """Why these arguments do not fit. They are never coerced: 250 and 250.0 grade differently upstream."""
-        if self._validator.is_valid(arguments):
+        all_text = arguments.keys() == self._text_names and all(type(value) is str for value in arguments.values())
+        if all_text or self._validator.is_valid(arguments):  # most calls need not wait for the validator
             return None
         error = best_match(self._validator.iter_errors(arguments))
         place = f"{error.json_path.removeprefix('$.')}: " if error.path else ""
@@ -65,6 +66,15 @@ class Tool:
     @cached_property
     def _docstring(self) -> docstring_parser.Docstring:
         return docstring_parser.parse(inspect.getdoc(self.function) or "")
+
+    @cached_property
+    def _text_names(self) -> set[str] | None:
+        """The names of the arguments, if each takes any text."""
+        fields = self.schema["properties"]
+        plain = all(
+            field.keys() <= {"type", "description"} and field.get("type") == "string" for field in fields.values()
+        )
+        return set(fields) if plain else None
 
     @cached_property
     def _validator(self) -> Draft202012Validator:

@@ -1,11 +1,8 @@
 """The agents that we did not write. Each way in is imported only when it is used."""
 
-import os
-import re
 import shlex
 from difflib import get_close_matches
 from importlib.util import find_spec
-from pathlib import Path
 
 from tau_domains.errors import InputError
 from tau_harness.agents import AgentKind
