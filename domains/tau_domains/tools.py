@@ -55,7 +55,7 @@ class Tool:
 
     def problem(self, arguments: Mapping[str, Any]) -> str | None:
         """Why these arguments do not fit. They are never coerced: 250 and 250.0 grade differently upstream."""
-        all_text = arguments.keys() == self._text_names and all(type(value) is str for value in arguments.values())
+        all_text = set(arguments) == self._text_names and all(type(value) is str for value in arguments.values())
         if all_text or self._validator.is_valid(arguments):  # most calls need not wait for the validator
             return None
         error = best_match(self._validator.iter_errors(arguments))
