@@ -207,6 +207,8 @@ def _litellm() -> Any:
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")  # else it fetches a price list
     for limit in ("AIOHTTP_CONNECTOR_LIMIT", "AIOHTTP_CONNECTOR_LIMIT_PER_HOST"):
         os.environ.setdefault(limit, "20000")  # --concurrency is the limit, but 0 here would mean 100
+    # Its logging queue holds every finished call, and at the usual width falls ever further behind in a large run.
+    os.environ.setdefault("LOGGING_WORKER_CONCURRENCY", "20000")
     import litellm
 
     litellm.suppress_debug_info = True  # else it prints to standard output
