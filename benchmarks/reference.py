@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 USER_TURNS = 5
-SECONDS_TO_GATHER = 240
+SECONDS_TO_GATHER = 280  # less than the harness waits for an answer
 
 
 def script(task):

@@ -88,18 +88,12 @@ def whole_process():
 
 
 def crowd():
-    peaks = {}
-    for count in (10, 1000):
-        with model_server(count) as (_, url):
-            _, peaks["ours", count] = reference_run(url, count, count)
-            seen = httpx2.get(url).json()
-        # The bare client makes only each episode's last and largest call.
-        Path("requests.json").write_text(json.dumps([max(seen["requests"], key=reference.turn)]))
-        with model_server(count) as (_, url):
-            peaks["bare", count] = measured(*PROBE, "bare_litellm", url, count, count)[2]
-    ours, bare = ((peaks[who, 1000] - peaks[who, 10]) / 990 / 1e6 for who in ("ours", "bare"))
-    yield "Model calls in flight from one process", f"{seen['peak']:,}"
-    yield "Memory per live episode", f"{ours:.2f} MB (one call in flight in bare litellm takes {bare:.2f} MB)"
+    with model_server(10) as (_, url):
+        _, few = reference_run(url, 10, 10)
+    with model_server(1000) as (_, url):
+        _, many = reference_run(url, 1000, 1000)
+        yield "Model calls in flight from one process", f"{httpx2.get(url).json()['peak']:,}"
+    yield "Memory per live episode", f"{(many - few) / 990 / 1e6:.2f} MB"
 
 
 def sessions():
