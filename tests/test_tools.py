@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from jsonschema import Draft202012Validator
 
 from support import builtin
 from tau_domains.calculator import evaluate
@@ -92,6 +93,17 @@ def test_no_arguments_crash_a_tool_or_leave_half_a_change(name, edition, data):
     assert result.status != "crashed"
     assert result.status == "ok" or not session.db.changes() or (edition and result.text.startswith("Error: 'cert"))
     assert json.loads(session.log[0].model_dump_json())["status"] == result.status
+
+
+@seeded
+@given(st.sampled_from(["retail", "airline"]), st.data())
+def test_the_short_cut_for_text_accepts_only_what_the_schema_does(name, data):
+    domain, tasks = builtin(name)
+    action = data.draw(st.sampled_from(tasks)).actions[0]
+    tool, arguments = domain.offered[action.name], spoil(data, action.arguments)
+    arguments = arguments if isinstance(arguments, dict) else action.arguments
+    valid = Draft202012Validator({**tool.schema, "additionalProperties": False}).is_valid(arguments)
+    assert (tool.problem(arguments) is None) == valid
 
 
 @pytest.mark.parametrize("name", ["retail", "airline"])

@@ -55,8 +55,9 @@ class Tool:
 
     def problem(self, arguments: Mapping[str, Any]) -> str | None:
         """Why these arguments do not fit. They are never coerced: 250 and 250.0 grade differently upstream."""
-        all_text = set(arguments) == self._text_names and all(type(value) is str for value in arguments.values())
-        if all_text or self._validator.is_valid(arguments):  # most calls need not wait for the validator
+        # Most calls hold only text, and need not wait for the validator.
+        shapes = {name: _text_shape(value) for name, value in arguments.items()}
+        if shapes == self._shapes or self._validator.is_valid(arguments):
             return None
         error = best_match(self._validator.iter_errors(arguments))
         place = f"{error.json_path.removeprefix('$.')}: " if error.path else ""
@@ -68,13 +69,10 @@ class Tool:
         return docstring_parser.parse(inspect.getdoc(self.function) or "")
 
     @cached_property
-    def _text_names(self) -> set[str] | None:
-        """The names of the arguments, if each takes any text."""
-        fields = self.schema["properties"]
-        plain = all(
-            field.keys() <= {"type", "description"} and field.get("type") == "string" for field in fields.values()
-        )
-        return set(fields) if plain else None
+    def _shapes(self) -> dict[str, Schema]:
+        """Each argument's schema without its description."""
+        fields = self.schema["properties"].items()
+        return {name: {key: value for key, value in field.items() if key != "description"} for name, field in fields}
 
     @cached_property
     def _validator(self) -> Draft202012Validator:
@@ -169,6 +167,13 @@ def _is_json(hint: Any, enclosing: tuple[Any, ...]) -> bool:
     if alias := getattr(hint, "__supertype__", None) or getattr(hint, "__value__", None):  # NewType and `type X = ...`
         return hint not in enclosing and _is_json(alias, (*enclosing, hint))
     return hint is Any or hint in _SCALARS
+
+
+def _text_shape(value: Any) -> Schema | None:
+    """The schema that takes any text, or any list of texts, if the value is such."""
+    if type(value) is list and all(type(item) is str for item in value):
+        return {"type": "array", "items": {"type": "string"}}
+    return {"type": "string"} if type(value) is str else None
 
 
 def _plain(schema: Schema, definitions: Schema) -> Schema:
