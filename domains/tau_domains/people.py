@@ -1,4 +1,8 @@
-"""Invented customers, for the generated databases of both domains."""
+"""Customers as both domains hold them, and invented ones for the generated databases."""
+
+from typing import Literal
+
+from typing_extensions import TypedDict
 
 from tau_domains.chance import Chance
 from tau_domains.database import Record
@@ -41,6 +45,18 @@ _CITIES = (  # with the first three digits of their zip codes
     ("Seattle", "WA", "981"),
     ("Tucson", "AZ", "857"),
 )
+
+
+class Name(TypedDict):
+    first_name: str
+    last_name: str
+
+
+class CreditCard(TypedDict):
+    source: Literal["credit_card"]
+    id: str
+    brand: str
+    last_four: str
 
 
 def address(chance: Chance) -> Record:

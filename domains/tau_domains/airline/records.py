@@ -5,6 +5,7 @@ from typing import Literal, NotRequired
 from typing_extensions import TypedDict
 
 from tau_domains.airline.tools import Cabin, Passenger, Payment
+from tau_domains.people import CreditCard, Name
 
 
 class OpenDay(TypedDict):
@@ -28,18 +29,6 @@ class Flight(TypedDict):
     scheduled_departure_time_est: str
     scheduled_arrival_time_est: str
     dates: dict[str, OpenDay | ClosedDay]
-
-
-class Name(TypedDict):
-    first_name: str
-    last_name: str
-
-
-class CreditCard(TypedDict):
-    source: Literal["credit_card"]
-    id: str
-    brand: str
-    last_four: str
 
 
 class Credit(TypedDict):

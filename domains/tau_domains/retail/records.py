@@ -4,6 +4,8 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
+from tau_domains.people import CreditCard, Name
+
 
 class Address(TypedDict):
     address1: str
@@ -25,18 +27,6 @@ class Product(TypedDict):
     name: str
     product_id: str
     variants: dict[str, Variant]
-
-
-class Name(TypedDict):
-    first_name: str
-    last_name: str
-
-
-class CreditCard(TypedDict):
-    source: Literal["credit_card"]
-    id: str
-    brand: str
-    last_four: str
 
 
 class GiftCard(TypedDict):
