@@ -91,8 +91,7 @@ def summarise(run: Run) -> Summary:
     if lost:
         counts["unscored"] += lost
         unscored["The recorded episode cannot be read, nor matched to a task."] = lost
-        unknown: Trials = ("unscored",) * k
-        tasks += [unknown] * lost
+        tasks += [tuple("unscored" for _ in range(k))] * lost
     hat = curve(tasks, k, first_k_pass if stopping else all_pass)
     # Stopping at a failure hides whether later trials would have passed, strictly or at all.
     at = Curve(values=dict.fromkeys(range(1, k + 1))) if stopping else curve(tasks, k, any_passes)
