@@ -1,4 +1,5 @@
 import copy
+from dataclasses import replace
 
 import pytest
 
@@ -70,6 +71,42 @@ def test_records_can_be_added_and_deleted(bank):
     assert bank.call(db, "move", {"account": "a", "to": "c"}).text == '["b", "c"]'
     assert db.changes() == {"accounts": {"a": None, "c": {"balance": 10, "history": []}}}
     assert [record["balance"] for record in db["accounts"].values()] == [5, 10]
+
+
+def called(bank, function, **arguments):
+    domain = replace(bank, tools=[tool(writes=True)(function)])
+    db = domain.open()
+    return domain.call(db, function.__name__, arguments), db.changes()
+
+
+def test_a_record_stays_live_once_it_is_put_in_a_table(bank):
+    def enrol(db):
+        db["accounts"].setdefault("c", {"history": []})["history"].append(1)
+        db["accounts"]["d"] = record = {}
+        record["balance"] = 2
+        db["accounts"]["e"] = db["accounts"].peek("b")
+        db["accounts"]["e"]["balance"] = 3
+
+    added = {"c": {"history": [1]}, "d": {"balance": 2}, "e": {"balance": 3, "history": []}}
+    assert called(bank, enrol)[1] == {"accounts": added}
+
+
+def test_a_tool_cannot_change_its_callers_arguments(bank):
+    def drain(db, amounts: list[int]):
+        db["accounts"]["a"]["history"].append(amounts.pop())
+
+    amounts = [1, 2]
+    assert called(bank, drain, amounts=amounts)[1]["accounts"]["a"]["history"] == [2]
+    assert amounts == [1, 2]
+
+
+def test_an_id_that_is_not_text_is_a_bug_in_the_tool(bank):
+    def enrol(db):
+        db["accounts"][3] = {}
+
+    result, changes = called(bank, enrol)
+    assert (result.status, changes) == ("crashed", {})
+    assert "str(3)" in result.text
 
 
 def test_setup_lies_over_the_base_and_is_not_shared(bank):

@@ -140,7 +140,10 @@ class Table(MutableMapping[str, Record]):
     def __setitem__(self, key: str, record: Record) -> None:
         if self._drafts is None:
             _refuse_write()
-        self._drafts[key] = thaw(record)
+        if not isinstance(key, str):
+            raise TypeError(f"a record's id must be text, so write str({key!r})")
+        # As in a dict, it stays the caller's own object, so that what they change in it next is kept too.
+        self._drafts[key] = thaw(record) if isinstance(record, _FrozenDict) else record
 
     def __delitem__(self, key: str) -> None:
         if self._drafts is None:

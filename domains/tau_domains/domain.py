@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from tau_domains.database import Database, Tables, freeze
+from tau_domains.database import Database, Tables, freeze, thaw
 from tau_domains.editions import PLAIN, Edition
 from tau_domains.errors import Refusal
 from tau_domains.task import Action
@@ -90,7 +90,7 @@ class Domain:
         if tool.writes:
             db.begin()
         try:
-            value = tool.function(db, **arguments)
+            value = tool.function(db, **thaw(dict(arguments)))  # a copy, or it could change the task or the log
             text = value if isinstance(value, str) else json.dumps(value)
             db.commit()
             return Result(text)
