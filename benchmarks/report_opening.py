@@ -43,7 +43,7 @@ def enlarge(source: Path, out: Path, tasks: int, trials: int) -> None:
         originals = dict(zip(map(str, range(tasks)), cycle(small.tasks.values())))
         copies = [task.model_copy(update={"id": key}) for key, task in originals.items()]
         domain = stored_suite(small, small.settings).domain
-        large.store_suite(domain, copies, dict.fromkeys(originals, trials), set(), identity=small.identity)
+        large.store_suite(domain, copies, dict.fromkeys(originals, trials), {}, identity=small.identity)
         played = small.trials
         for key, task in originals.items():
             for trial in range(trials):

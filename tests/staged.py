@@ -103,7 +103,7 @@ def saved(path, tasks, episodes, *, k=1, domain=SHOP, stop_on_fail=False, **iden
     suite = Suite(domain, {task.id: task for task in tasks})
     with new_run(Settings(out=Path(path), k=k, stop_on_fail=stop_on_fail), "") as run:
         identity = {**suite.identity, "agent": "staged", "user": "staged", **identity}
-        run.store_suite(domain, tasks, dict.fromkeys(suite.tasks, k), set(), identity=identity)
+        run.store_suite(domain, tasks, dict.fromkeys(suite.tasks, k), {}, identity=identity)
         for episode in episodes:
             run.save(episode)
     return path

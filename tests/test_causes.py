@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 from staged import AGREED, RED, SHOP, TRANSFER, agent, call, customer, played, task
+from tau_domains import tool
 from tau_harness.assessing import Assessor
 from tau_harness.records import CAUSES, Judgement
 from tau_server.log import Event
@@ -24,6 +27,16 @@ def test_only_a_failed_episode_has_a_cause():
 def test_a_wrong_value_is_named_beside_the_right_one():
     detail = 'In paint on A, colour is "blue", not "red".'
     assert cause_of(task(CLOSE_B, RED), CLOSE_B, BLUE, DONE) == ("wrong_argument", 1, detail)
+
+
+def test_an_argument_that_is_given_its_default_is_not_blamed():
+    @tool(writes=True)
+    def paint(db, order: str, colour: str, coats: int = 1):
+        db["orders"][order].update(colour=colour, coats=coats)
+
+    blue = call("paint", order="A", colour="blue", coats=1)
+    detail = cause_of(task(RED), blue, domain=replace(SHOP, tools=[paint], identified_by=()))[2]
+    assert detail == 'In paint on A, colour is "blue", not "red".'
 
 
 def test_the_right_change_to_the_wrong_record_is_a_wrong_argument():

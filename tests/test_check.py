@@ -78,7 +78,10 @@ TWO_LINES = call("move", lines=["Elm Street", "Oslo"])
         (["refused_read"], task("Pay by Visa.", call("look", user_id="nobody"), BY_VISA)),
         (["breaks_policy"], task("Pay 900 by Visa.", call("pay", method_id="card_1", amount=900))),
         (["other_customer"], task("I am ann. Pay by Visa.", BY_VISA, customer="bob")),
+        (["other_customer"], task("I am Bob. Pay by Visa.", BY_VISA)),
+        ([], task("I am Ann, the wife of Bob. Pay by Visa.", BY_VISA)),
         (["contradiction"], task("Pay by Visa.", BY_VISA, handoff=True)),
+        (["nothing_may_pass"], task("Ask for a refund.", assertions=["No refund is promised."])),
         (["nothing_passes"], task("Ask for the impossible.")),
         ([], task("Ask for your road.", outputs=["ann Road"])),
         ([], task("Pay 3 bills of $12.50 by Visa.", call("pay", method_id="card_1", amount=37.5))),
@@ -98,6 +101,18 @@ def test_each_rule_finds_its_fault_and_no_other(rules, case):
 
 def test_a_list_that_is_declared_unordered_may_come_in_any_order():
     assert found(task("Move to Elm Street, Oslo.", TWO_LINES), domain=replace(SHOP, unordered=["users.lines"])) == []
+
+
+def test_writes_that_vie_for_a_new_id_need_both_orders():
+    @tool(writes=True)
+    def book(db, user_id: str, course: str):
+        """Book a course."""
+        db["bookings"][f"B{len(db['bookings'])}"] = {"course": course}
+
+    gym = replace(SHOP, tools=[book], tables={**SHOP.tables, "bookings": {}})
+    both = [call("book", course="Yoga"), call("book", course="Spin")]
+    assert found(task("Book Yoga and Spin.", *both), domain=gym) == ["new_ids"]
+    assert found(task("Book Yoga and Spin.", *both, alternatives=[both[::-1]]), domain=gym) == []
 
 
 def test_every_wording_of_a_script_must_give_the_argument():

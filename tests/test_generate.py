@@ -161,3 +161,10 @@ def test_what_was_kept_survives_ctrl_c(write):
     done = write([{"tasks": [renewal("Dracula", "L2", 1)]}, interrupt], "--count", 3, "--out", "t.yaml")
     assert done.status == 130 and "Kept 1 model-written task in t.yaml" in done.err
     assert len(read_tasks(Path("t.yaml"), Source("desk").domain())) == 1
+
+
+def test_ids_that_are_numbers_are_references_too():
+    links = Links({"clients": {"1": {"id": 1}, "2": {"id": 2}}, "bookings": {"B1": {"client_id": 1, "guests": 2}}})
+    assert links.fault({"bookings": {"B2": {"client_id": 2, "guests": 9}}}) is None
+    assert "not an id in clients" in links.fault({"bookings": {"B2": {"client_id": 9, "guests": 1}}})
+    assert "must be its record's id" in links.fault({"clients": {"3": {"id": 1}}})

@@ -62,6 +62,15 @@ def test_without_a_judge_the_task_is_unscored_until_one_is_given(provider, judge
     assert harness("--resume", done.json["run"], "--judge", "openai/kinder").refused("--judge", "openai/judge")
 
 
+def test_the_floor_is_a_range_where_only_the_judge_can_fail_doing_nothing(provider):
+    task = {"id": "a", "instruction": "Ask for a refund.", "assertions": ASSERTIONS}
+    Path("tasks.json").write_text(json.dumps([task]))
+    judge = provider(lambda _: verdicts(True, True)).plays("judge")
+    done = harness("--task-file", "tasks.json", "--agent", "null", *judge, "--json")
+    assert (done.json["pass_hat"]["1"], done.json["floor"], done.json["floor_at_most"]) == (1, 0, 1)
+    assert "0.0% on these tasks, or up to 100.0%" in harness("show", done.json["run"]).out
+
+
 def test_the_judge_defaults_to_the_users_model_at_temperature_zero(provider, judged):
     user = in_turn("Hello", "###STOP###")
     server = provider(lambda r: verdicts(True, True) if "expectedOutcomes" in str(r.messages) else user(r))

@@ -26,7 +26,7 @@ def make_run(trials, *, name="run.db", k=None, each=lambda episode: {}, task=Non
     about = {"domain": "retail", "suite": "builtin", "agent": "mine", "user": "scripted", "seed": 0, **(identity or {})}
     log = [Event(kind="customer", text="Hello."), Event(kind="end", ending="customer_left")]
     with new_run(Settings(out=Path(name), k=k, **settings), "") as run:
-        run.store_suite(builtin()[0], tasks, dict.fromkeys(trials, k), set(), identity=about)
+        run.store_suite(builtin()[0], tasks, dict.fromkeys(trials, k), {}, identity=about)
         for key, letters in trials.items():
             for trial, letter in enumerate(letters):
                 verdict = Verdict(outcome=OUTCOMES[letter], reasons=[] if letter == "P" else ["It went wrong."])

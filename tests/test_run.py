@@ -116,6 +116,13 @@ def test_fail_under_gates_on_the_score(agent, status):
     assert harness("--agent", agent, "--limit", 2, "-k", 2, "--fail-under", 1).status == status
 
 
+def test_a_mean_over_some_episodes_says_how_many():
+    Path("mine.py").write_text("def first(episode):\n    return 1 / (episode.task == '0')")
+    assert (
+        "Mean first: 1, over 1 of 2 scored" in harness("--agent", "null", "--limit", 2, "--metric", "mine.py:first").out
+    )
+
+
 def test_own_metrics_are_averaged_and_cannot_change_a_verdict():
     Path("mine.py").write_text(
         "def length(episode):\n    episode.verdict.outcome = 'passed'\n    return 3\n"

@@ -80,7 +80,7 @@ def _record(run: Run, cast: Cast, checked_roles: list[str]) -> None:
         identity["versions"]["domain code"] = digest({name: text.hex() for name, text in code.items()})[:12]
     if not stored:
         grader = Grader(suite.domain)
-        floor = {task.id for task in suite.tasks.values() if grader.nothing_passes(task)}
+        floor = {task.id: grader.of_nothing(task) for task in suite.tasks.values()}
         about = {"identity": identity, "examples": cast.examples, "user_guidelines": suite.user_guidelines}
         run.change_settings(settings)
         run.store_suite(

@@ -9,7 +9,7 @@ from tau_domains.shared_tools import HANDOFF
 from tau_domains.task import Action, Task
 from tau_harness.differences import differences
 from tau_harness.outputs import said_by_substring, said_by_value
-from tau_harness.records import Difference, Judgement, Verdict
+from tau_harness.records import Difference, Judgement, Outcome, Verdict
 from tau_harness.suites import RULES
 from tau_server.log import NORMAL_ENDINGS, Ending, Event, calls_run
 
@@ -70,9 +70,9 @@ class Grader:
             self._goals[task.id] = [self.domain.after(actions, task.setup) for actions in outcomes]
         return self._goals[task.id]
 
-    def nothing_passes(self, task: Task) -> bool:
-        """Whether an agent that does nothing passes the task: its share of the floor."""
-        return self.grade(task, [Event(kind="end", ending="customer_left")]).outcome == "passed"
+    def of_nothing(self, task: Task) -> Outcome:
+        """How an agent that does nothing fares, which makes the floor. It is unscored if only a judge could fail it."""
+        return self.grade(task, [Event(kind="end", ending="customer_left")]).outcome
 
     def handoff_faults(self, task: Task, log: Sequence[Event]) -> list[str]:
         transferred = any(event.name == HANDOFF and event.status == "ok" for event in log)

@@ -67,7 +67,7 @@ def replay(path: Path, given: Mapping[str, Any], fresh_tasks: bool = False) -> R
     disagreements: list[Disagreement] = []
     compared: Counter[str] = Counter()
     with new_run(replace(settings, k=min(trials[task] for task in tasks)), f"{domain.name}-replay") as run:
-        floor = {task.id for task in tasks.values() if assessor.grader.nothing_passes(task)}
+        floor = {task.id: assessor.grader.of_nothing(task) for task in tasks.values()}
         about: dict[str, Any] = {"identity": identity, "replay": {"file": path.name, "fresh_tasks": fresh_tasks}}
         about["replay"]["lost"] = _lost(recording, tasks)
         run.store_suite(domain, list(tasks.values()), trials, floor, **about)

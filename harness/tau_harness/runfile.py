@@ -20,7 +20,7 @@ from tau_domains.domain import Domain
 from tau_domains.errors import InputError
 from tau_domains.task import Task
 from tau_harness.choices import SETTINGS
-from tau_harness.records import Episode, Usage, add_usage
+from tau_harness.records import Episode, Outcome, Usage, add_usage
 from tau_harness.settings import Settings
 from tau_server.log import LOG
 from tau_server.storage import Format, sole_writer, transaction, writing
@@ -91,9 +91,19 @@ class Run:
         return tables
 
     def store_suite(
-        self, domain: Domain, tasks: Sequence[Task], trials: Mapping[str, int], floor: set[str], **about: Any
+        self,
+        domain: Domain,
+        tasks: Sequence[Task],
+        trials: Mapping[str, int],
+        floor: Mapping[str, Outcome],
+        **about: Any,
     ) -> None:
-        rows = [(t.id, trials[t.id], t.id in floor, t.model_dump_json(exclude_defaults=True)) for t in tasks]
+        """`floor` is how doing nothing fares on each task."""
+        rows = [
+            (task.id, trials[task.id], floor.get(task.id) == "passed", task.model_dump_json(exclude_defaults=True))
+            for task in tasks
+        ]
+        about["floor_if_judged"] = [task for task, outcome in floor.items() if outcome == "unscored"]
         tools = [
             {"name": name, "description": tool.description, "parameters": domain.schemas[name], "writes": tool.writes}
             for name, tool in domain.offered.items()

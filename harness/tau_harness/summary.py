@@ -47,6 +47,8 @@ class Summary(BaseModel):
     pass_at_interval: dict[int, Range]
     pass_hat_bounds: dict[int, Range]
     floor: float
+    floor_at_most: float
+    """With the tasks on which only a judge could fail an agent that does nothing."""
     strict_pass_hat: dict[int, float | None] | None
     """By the stricter verdict, on Sierra's suites."""
     strict_disagreements: dict[str, int]
@@ -57,6 +59,8 @@ class Summary(BaseModel):
     """How many episodes have each kind of finding."""
     metrics: dict[str, float]
     """The mean of each of the operator's own metrics."""
+    metric_episodes: dict[str, int]
+    """How many episodes each of those means is over."""
     usage: dict[str, Usage]
     dollars: float | None
     stop_on_fail: bool
@@ -113,12 +117,14 @@ def summarise(run: Run) -> Summary:
         pass_at_interval=at.intervals,
         pass_hat_bounds=hat.bounds,
         floor=len(run.floor_tasks) / task_count,
+        floor_at_most=(len(run.floor_tasks) + len(run.get("floor_if_judged", ()))) / task_count,
         strict_pass_hat=strict,
         strict_disagreements=disagreements,
         unscored=dict(unscored.most_common()) | ({"Not played yet.": unplayed} if unplayed else {}),
         causes=dict(causes.most_common()),
         findings=dict(findings.most_common()),
         metrics={} if stopping else {name: metrics.mean(values) for name, values in measured.items()},
+        metric_episodes={} if stopping else {name: len(values) for name, values in measured.items()},
         usage=usage,
         dollars=dollars(usage.values()),
         stop_on_fail=stopping,

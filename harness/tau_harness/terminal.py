@@ -17,13 +17,14 @@ def summary_text(summary: Summary) -> str:
     )
     agent += f" with {identity['agent_model']}" if identity.get("agent_model") else ""
     judge = f" · judge {identity['judge']}" if identity.get("judge") else ""
+    judged = f", or up to {percent(summary.floor_at_most)} if judged so" * (summary.floor_at_most > summary.floor)
     lines = [
         f"{summary.domain} ({suite}) · {_count(summary.tasks, 'task')} × {_count(k, 'trial')}",
         f"agent {agent} · user {summary.user}{judge}",
         "",
         *(_scores(summary) if summary.complete else _incomplete(summary)),
         "",
-        f"Doing nothing scores {percent(summary.floor)} on these tasks.",
+        f"Doing nothing scores {percent(summary.floor)} on these tasks{judged}.",
     ]
     if summary.suite == "builtin" and summary.domain in ("retail", "airline"):
         lines.append("builtin scores are not comparable with Sierra's published ones.")
@@ -36,7 +37,10 @@ def summary_text(summary: Summary) -> str:
         if counts and not summary.calibration:
             listed = ", ".join(f"{name} {n}" for name, n in counts.items())
             lines.append(f"{title}: {listed.replace('_', ' ')}.")
-    lines += [f"Mean {name}: {value:.4g}" for name, value in summary.metrics.items()]
+    for name, value in summary.metrics.items():
+        count = summary.metric_episodes[name]
+        share = f", over {count:,} of {_count(summary.scored, 'scored episode')}" * (count < summary.scored)
+        lines.append(f"Mean {name}: {value:.4g}{share}")
     if summary.usage:
         lines.append(f"Cost: {dollar_text(summary.dollars)} ({' · '.join(spending(summary.usage))}).")
     path = shlex.quote(summary.run)

@@ -59,7 +59,7 @@ class TaskBrief:
         return f"""You write test tasks for a customer-service agent. A task says what one customer wants, and which \
 tool calls a perfect agent makes. The agent is graded on the database that it leaves and on what it tells the customer.
 
-- Give each task a script. Its identity facts must let the agent find the customer.
+- Give each task a script. Its identity facts must let the agent find the customer, whose id is its customer.
 - Under the policy, exactly one outcome must be right. The script must settle every choice, and give every value \
 that the agent cannot look up, spelled as the action has it.
 - List only the writes as actions, with real ids from the data. They must succeed and keep to the policy.

@@ -54,6 +54,23 @@ class Givens:
         self.policy_numbers = _numbers(domain.policy)
         self.told = cache(self._told)
         self.texts_in = cache(self._texts_in)
+        self._names = cache(self._names_in)
+
+    def named_in(self, task: Task, customer: str) -> list[str]:
+        """The records of this customer's table whose id or email the scenario gives."""
+        table = self.links.customers_table(customer)
+        names = self._names(table) if table else {}
+        said = re.findall(r"[\w.+@-]*\w", " ".join(scenarios(task)).casefold())
+        return [names[word] for word in said if word in names]
+
+    def _names_in(self, table: str) -> dict[str, str]:
+        """An id of digits alone is left out, since any number would pass for it."""
+        return {
+            name.casefold(): key
+            for key, record in self.domain.tables[table].items()
+            for name in (key, record.get("email"))
+            if isinstance(name, str) and not name.isdigit()
+        }
 
     def _told(self, tool: str) -> str:
         offered = self.domain.offered[tool]

@@ -28,11 +28,13 @@ def holds_records(value: Any) -> bool:
 
 
 def fields(record: Record, path: Path, key: str) -> Iterator[tuple[Path, str, str]]:
-    """Each text in a record: its path, itself, and the id of the innermost record that it is in."""
+    """Each text or numeric id in a record: its path, itself, and the id of the innermost record that it is in."""
     pending: list[tuple[Path, Any, str]] = [((*path, name), value, key) for name, value in record.items()]
     for where, value, inner in pending:
         if isinstance(value, str):
             yield where, value, inner
+        elif type(value) is int and f"_{where[-1]}".endswith(("_id", "_ids")):
+            yield where, str(value), inner
         elif holds_records(value):
             for name, item in value.items():
                 yield (*where, ANY_ID), name, name

@@ -30,11 +30,11 @@ class TaskRules:
     def flaws(self, task: Task) -> list[Flaw]:
         """Duplicates are looked for among the tasks that have been remembered."""
         case = _Case(self.domain, task)
-        found = [*case.replay_flaws(), *self._repeats(task)]
+        found = [*case.replay_flaws(), *case.customer_flaws(self.givens), *self._repeats(task)]
         if fault := contradiction(task, self.domain):
             found.append(Flaw("contradiction", f"It {fault[1]}", task.id))
-        if case.grader.nothing_passes(task):
-            found.append(Flaw("nothing_passes", task=task.id))
+        if (idle := case.grader.of_nothing(task)) != "failed":
+            found.append(Flaw("nothing_passes" if idle == "passed" else "nothing_may_pass", task=task.id))
         if "state" in task.graded:
             found += [*case.argument_flaws(self.givens), *case.order_flaws()]
         return list(dict.fromkeys(found))
@@ -104,6 +104,14 @@ class _Case:
             if owner != self._customer:
                 yield Flaw("other_customer", f"{call} is for {owner}, not {self._customer}.", self._task.id)
 
+    def customer_flaws(self, givens: Givens) -> Iterator[Flaw]:
+        """Where the task does not say whose it is, the scenario may."""
+        if self._customer and not self._task.customer:
+            named = givens.named_in(self._task, self._customer)
+            if named and self._customer not in named:
+                detail = f"The writes are for {self._customer}, but the scenario names {named[0]}."
+                yield Flaw("other_customer", detail, self._task.id)
+
     def argument_flaws(self, givens: Givens) -> Iterator[Flaw]:
         knowledge = Knowledge(givens, self._task, self._customer, self._domain.open(self._task.setup))
         values = set(leaves([action.arguments for action in self._writes]))
@@ -138,9 +146,16 @@ class _Case:
                     yield Flaw("list_order", detail, task.id)
         for i in range(len(writes) - 1):
             state = self._state([*writes[:i], writes[i + 1], writes[i], *writes[i + 2 :]])
-            goal = self.grader.goals(task)[0]
-            if state and (place := self._miss(state)) and _orderless(state.changes()) == _orderless(goal.changes()):
-                yield Flaw("list_order", f"{writes[i + 1].name} before {writes[i].name} changes {place}.", task.id)
+            if state and (place := self._miss(state)):
+                detail = f"{writes[i + 1].name} before {writes[i].name} changes {place}."
+                if _orderless(state.changes()) == _orderless(self.grader.goals(task)[0].changes()):
+                    yield Flaw("list_order", detail, task.id)
+                elif self._created(writes[:i], writes[i]) & self._created(writes[:i], writes[i + 1]):
+                    yield Flaw("new_ids", detail, task.id)
+
+    def _created(self, earlier: Sequence[Action], write: Action) -> set[tuple[str, str]]:
+        before, after = (self._domain.after(actions, self._task.setup) for actions in (earlier, [*earlier, write]))
+        return {(table, key) for table, key in after.touched() if key in after[table] and key not in before[table]}
 
     def _with(self, position: int, arguments: dict[str, Any]) -> list[Action]:
         changed = Action(name=self._writes[position].name, arguments=arguments)

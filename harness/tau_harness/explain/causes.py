@@ -1,5 +1,6 @@
 """Why an episode failed, from its log and its state difference. No model is asked."""
 
+import inspect
 import json
 import re
 from collections.abc import Iterable, Sequence
@@ -164,7 +165,7 @@ def _writes(domain: Domain, task: Task, calls: Iterable[tuple[int, Action]]) -> 
 
 
 def _as_read(action: Action, domain: Domain) -> Action:
-    """Without the keys that the tool ignores, such as a price that the agent copied into a flight."""
+    """With the tool's defaults, and without the keys that it ignores, such as a price copied into a flight."""
 
     def declared(value: Any, schema: Schema) -> Any:
         if isinstance(value, list):
@@ -176,7 +177,11 @@ def _as_read(action: Action, domain: Domain) -> Action:
     if action.name not in domain.schemas or domain.edition.has(Quirk.EXTRA_KEYS_KEPT):
         return action
     schemas = domain.schemas[action.name]["properties"]
-    return Action(name=action.name, arguments={k: declared(v, schemas.get(k, {})) for k, v in action.arguments.items()})
+    arguments = {name: declared(value, schemas.get(name, {})) for name, value in action.arguments.items()}
+    for name, parameter in inspect.signature(domain.offered[action.name].function).parameters.items():
+        if isinstance(parameter.default, str | int | float):
+            arguments.setdefault(name, parameter.default)
+    return Action(name=action.name, arguments=arguments)
 
 
 def _field(difference: Difference) -> tuple[str, str, str]:

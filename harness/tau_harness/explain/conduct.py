@@ -73,9 +73,9 @@ class Conduct:
         """The customers that a tool has identified so far, or else those of the candidates whose id was stated."""
         if tools := self._domain.identified_by:
             found = [e.text for e in before if e.name in tools and e.status == "ok"]
-            return [next((who for who in candidates if who and who in text), text) for text in found]
+            return [next((who for who in candidates if who and _holds(text, who)), text) for text in found]
         said = " ".join(event.text for event in before if event.kind == "customer").lower()
-        return [who for who in candidates if who and who.lower() in said]
+        return [who for who in candidates if who and _holds(said, who.lower())]
 
     def _unasked(self, log: Sequence[Event]) -> Iterator[Finding]:
         """One go-ahead covers every write up to the agent's next message."""
@@ -109,6 +109,10 @@ class Conduct:
                 self._broken.add(name)
                 notice(f"Findings are left out where the domain's `{name}` fails, as on {action.name}: {error!r}")
             return None
+
+
+def _holds(text: str, customer: str) -> bool:
+    return bool(re.search(rf"(?<![^\W_]){re.escape(customer)}(?![^\W_])", text))  # M1 is not in M10
 
 
 def _confirmed(exchanges: Sequence[tuple[str, str]]) -> bool:
