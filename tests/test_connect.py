@@ -170,6 +170,32 @@ async def test_a_timed_out_message_sent_again_advances_the_conversation_once(mod
         assert progress or reply_comes == "before the repeat"
 
 
+async def test_a_cancellation_reaches_its_call_at_the_shared_address():
+    async with served() as (_, session, base), httpx2.AsyncClient() as http, anyio.create_task_group() as group:
+
+        async def post(message):
+            headers = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": "2025-06-18"}
+            await http.post(f"{base}/mcp", json={"jsonrpc": "2.0", **message}, headers=headers)
+
+        call = {"name": "message_customer", "arguments": {"session_id": session.id, "message": "Who is this?"}}
+        group.start_soon(post, {"id": 7, "method": "tools/call", "params": call})
+        with anyio.fail_after(20):
+            await session.wait_past(1)
+            await post({"method": "notifications/cancelled", "params": {"requestId": 7}})
+            while session.waiting:
+                await anyio.sleep(0.01)
+            session.append(Event(kind="customer", text="Ada."))
+            assert await session.message_customer("Who is this?") == "Ada."
+
+
+async def test_the_bridge_passes_on_its_clients_protocol_and_the_reason_for_a_refusal():
+    async with served() as (_, session, base):
+        async with Client(bridge_server(builtin()[0], f"{base}/s/{session.id}/mcp"), mode="legacy") as client:
+            await client.call_tool("calculate", {"expression": "1"})
+            assert "longer than" in text_of(await client.call_tool("calculate", {"expression": "1" * 2**21}))
+        assert session.log[1].client["protocol"].startswith("2025")
+
+
 async def test_a_bridge_for_another_domain_takes_no_episode():
     async with served() as (sessions, session, base), Client(bridge_server(builtin("airline")[0], f"{base}/mcp")) as c:
         sessions.queue(session)

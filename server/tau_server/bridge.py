@@ -14,7 +14,8 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.server import Server
 
 from tau_domains.domain import Domain, Result
-from tau_server.callers import Context
+from tau_server.callers import BRIDGED_PROTOCOL, Context
+from tau_server.limits import excess
 from tau_server.protocol import build, tool_list
 
 _OTHER_TOOLS = (
@@ -31,7 +32,7 @@ def bridge_server(domain: Domain, url: str) -> Server[Any]:
     @asynccontextmanager
     async def connect(ctx: Context) -> AsyncIterator[Client]:
         token, caller = os.environ.get("TAU_MCP_TOKEN"), ctx.session.client_params
-        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        headers = {BRIDGED_PROTOCOL: ctx.protocol_version} | ({"Authorization": f"Bearer {token}"} if token else {})
         async with (
             httpx2.AsyncClient(headers=headers, timeout=httpx2.Timeout(None, connect=5)) as http,
             Client(
@@ -60,6 +61,8 @@ def bridge_server(domain: Domain, url: str) -> Server[Any]:
                     return Result(_OTHER_TOOLS, "invalid")
                 result = await client.call_tool(name, arguments, progress_callback=ctx.session.report_progress)
         except Exception:
+            if problem := excess(arguments):  # too large for the server even to read
+                return Result(f"Error: {problem}", "invalid")
             advice = "Ask your operator to start or resume the harness, and stop until they have."
             return Result(f"Error: No harness answers at {url}. {advice}", "invalid")
         return Result(text_of(result), "invalid" if result.is_error else "ok")

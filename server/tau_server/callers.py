@@ -8,6 +8,7 @@ from mcp.server import ServerRequestContext
 from tau_server.limits import MAX_SESSIONS, encodable
 
 Context = ServerRequestContext[Any, Any]
+BRIDGED_PROTOCOL = "Tau-Bridged-Protocol"  # the header in which the bridge says what its own client speaks
 # By path and User-Agent. At /mcp, two clients with the same User-Agent are both taken for the later one.
 _introduced: dict[tuple[str, str], dict[str, str]] = {}
 
@@ -20,7 +21,8 @@ def caller(ctx: Context) -> dict[str, str]:
         info = info if isinstance(info, dict) else {}
         return _described(info.get("name"), info.get("version"), params.get("protocolVersion"))
     if known := ctx.session.client_params:
-        return _described(known.client_info.name, known.client_info.version, ctx.protocol_version)
+        bridged = ctx.request and ctx.request.headers.get(BRIDGED_PROTOCOL)
+        return _described(known.client_info.name, known.client_info.version, bridged or ctx.protocol_version)
     return _introduced.get(_origin(ctx)) or _described(None, None, ctx.protocol_version)
 
 

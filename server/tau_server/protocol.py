@@ -1,6 +1,6 @@
 """Sessions as MCP servers. A session is ours and never the transport's, and it is addressed in one of three ways."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import lru_cache
 from importlib.metadata import version
 from typing import Any
@@ -52,11 +52,7 @@ def session_server(domain: Domain, find: Callable[[Context], Session], *, policy
     async def watch(ctx: Context, call_next: Callable[[Context], Awaitable[Any]]) -> Any:
         session = find(ctx)
         _note_client(ctx, session)
-        # Over stateless HTTP the SDK cannot match a cancellation to its request, so we do.
-        if ctx.method == "notifications/cancelled" and (
-            scope := session.waiting.get(str((ctx.params or {}).get("requestId")))
-        ):
-            scope.cancel()
+        _cancel_if_asked(ctx, [session])
         return await call_next(ctx)
 
     server = build(list_tools, call, domain.policy if policy else None)
@@ -84,7 +80,13 @@ def shared_server(sessions: Sessions, *, policy: bool) -> Server[Any]:
             return Result(text, "invalid")
         return await _call(ctx, session, name, arguments)
 
-    return build(list_tools, call, sessions.domain.policy if policy else None)
+    async def watch(ctx: Context, call_next: Callable[[Context], Awaitable[Any]]) -> Any:
+        _cancel_if_asked(ctx, sessions.episodes())
+        return await call_next(ctx)
+
+    server = build(list_tools, call, sessions.domain.policy if policy else None)
+    server.middleware.append(watch)
+    return server
 
 
 def stdio_server(sessions: Sessions) -> Server[Any]:
@@ -211,6 +213,15 @@ def _welcome(session: Session) -> str:
 def _note_client(ctx: Context, session: Session) -> None:
     if not session.connected:
         session.append(Event(kind="client", client=caller(ctx)))
+
+
+def _cancel_if_asked(ctx: Context, candidates: Iterable[Session]) -> None:
+    """Over stateless HTTP the SDK cannot match a cancellation to its request. We do, unless its id is ambiguous."""
+    if ctx.method == "notifications/cancelled":
+        request = str((ctx.params or {}).get("requestId"))
+        scopes = [session.waiting[request] for session in candidates if request in session.waiting]
+        if len(scopes) == 1:
+            scopes[0].cancel()
 
 
 async def _call(ctx: Context, session: Session, name: str, arguments: dict[str, Any]) -> Result:

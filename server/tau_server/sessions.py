@@ -3,6 +3,7 @@
 import secrets
 import time
 from collections import OrderedDict
+from collections.abc import Iterator
 
 from tau_domains.domain import Domain
 from tau_domains.errors import InputError
@@ -36,6 +37,9 @@ class Sessions:
     @property
     def messaging(self) -> bool:
         return not self._sandboxes or any(terms.messaging for terms in self._episodes.values())
+
+    def episodes(self) -> Iterator[Session]:
+        return (self._open[session_id][0] for session_id in self._episodes)
 
     def open(self, terms: Terms) -> Session:
         self._expire()
