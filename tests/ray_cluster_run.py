@@ -39,9 +39,9 @@ def title(process):
         return ""
 
 
-def saved():
+def saved(run="cluster.db"):
     try:
-        return len(episodes("cluster.db"))
+        return len(episodes(run))
     except InputError:
         return 0
 
@@ -62,6 +62,12 @@ try:
     for process in (raylet, *workers):
         process.kill()
     seen["survived"] = json.loads(run.communicate()[0])
+
+    run = start(*on_ray, "-k", 100, "--out", "stopped.db")
+    while run.poll() is None and not saved("stopped.db"):
+        time.sleep(0.05)
+    run.terminate()
+    seen["on_sigterm"] = run.wait()
 
     model = Provider(in_turn(*solving(builtin()[1][0])))
     priced = ("--agent-params", '{"input_cost_per_token": 0.001, "output_cost_per_token": 0}')

@@ -43,5 +43,6 @@ def test_a_two_node_cluster_gives_the_local_verdicts_also_when_a_node_is_killed(
     assert seen["resumed"]["complete"]
     assert {episode.trial for episode in episodes("paid.db") if episode.task != "0"} == {0}
     assert seen["keys"] == ["Bearer only-the-driver-has-this"]
+    assert seen["on_sigterm"] == 130
     assert seen["local"]["passed"] == 3
     assert "Cannot join Ray" in seen["nobody"]

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import signal
 import socket
 import sys
 import tempfile
@@ -50,6 +51,7 @@ def connected(address: str) -> Iterator[None]:
         return
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     options: dict[str, Any] = {"include_dashboard": False} if address == "local" else {}
+    on_sigterm = signal.getsignal(signal.SIGTERM)
     try:
         if address not in ("local", "auto"):  # Ray itself would keep trying for minutes
             parts = urlsplit(address if "://" in address else f"//{address}")
@@ -58,6 +60,8 @@ def connected(address: str) -> Iterator[None]:
     except (OSError, ValueError, RuntimeError) as error:
         cause = str(error).partition("\n")[0].rstrip(".")
         raise InputError(f"Cannot join Ray at {address}: {cause}. Give its head's HOST:PORT, or local.") from None
+    if signal.getsignal(signal.SIGTERM) != on_sigterm:  # Ray's handler exits at once, with no orderly stop
+        signal.signal(signal.SIGTERM, on_sigterm)
     with redirect_stdout(sys.stderr):  # Ray prints its news, and standard output is the summary's
         try:
             yield
