@@ -95,3 +95,7 @@ def test_a_domains_code_that_fails_loses_no_episode_and_is_reported_once(name, c
 )
 def test_agreeing_and_leaving_in_one_message_is_the_simulated_users_slip(said, answer, slip):
     assert findings(HELLO, agent(said), customer(answer, last=True)) == [(USER_SLIP, 2)] * slip
+
+
+def test_leaving_with_the_first_message_is_the_simulated_users_slip():
+    assert findings(customer("###STOP###", last=True)) == [(USER_SLIP, 0)]

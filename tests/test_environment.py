@@ -62,8 +62,10 @@ async def test_a_broken_user_gives_no_reward_and_an_empty_reply_gives_zero(provi
 async def test_a_trainers_own_slips_raise():
     with pytest.raises(InputError, match="agent"):
         Environment(agent="oracle")
-    with pytest.raises(InputError, match="chat format"):
-        await (await Environment(limit=1).reset(0)).step({"tool_calls": ["calculate"]})
+    rollout = await Environment(limit=1).reset(0)
+    for slip in ({"tool_calls": ["calculate"]}, {"index": 0, "message": {"content": "Hi"}}):
+        with pytest.raises(InputError, match="chat format"):
+            await rollout.step(slip)
 
 
 def test_the_example_runs(provider):

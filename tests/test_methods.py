@@ -77,17 +77,26 @@ def test_few_shot_examples_never_have_the_customer_of_a_task_under_test(provider
     assert done.refused("not under test")
 
 
+def test_a_few_shot_example_without_calls_is_used_unless_it_names_a_customer_under_test(provider):
+    for who, used in (("somebody_1", True), (task().customer, False)):
+        Path("examples.jsonl").write_text(json.dumps({"messages": [{"role": "user", "content": f"I am {who}."}]}))
+        done, _ = run(provider(BRIEF), "--agent-strategy", "few-shot", "--examples", "examples.jsonl")
+        assert done.status == (0 if used else 2)
+
+
 def test_few_shot_examples_from_a_file_are_checked_for_the_answer_too(provider):
     action = task().actions[0]
     call = {"function": {"name": action.name, "arguments": json.dumps(action.arguments)}}
-    lines = [{"role": "user", "content": "Héllo from a file"}, {"role": "assistant", "tool_calls": [call]}]
+    sums = {"function": {"name": "calculate", "arguments": {"expression": "1"}}}
+    lines = [{"role": "assistant", "content": "Héllo from a file", "tool_calls": [sums]}]
+    lines += [{"role": "assistant", "tool_calls": [call]}, {"role": "user", "content": "From any task"}]
     text = "\r\n\r\n".join(json.dumps({"messages": [message]}, ensure_ascii=False) for message in lines)
     Path("examples.jsonl").write_bytes(text.encode("utf-8-sig"))
     server = provider(by_model(agent=in_turn("No."), user=BRIEF))
     run(server, "--agent-strategy", "few-shot", "--examples", "examples.jsonl")
     prompt = server.asked("agent")[0].messages[0]["content"]
     assert "Héllo from a file" in prompt
-    assert json.dumps(action.arguments) not in prompt
+    assert json.dumps(action.arguments) not in prompt and "From any task" not in prompt
     Path("examples.jsonl").write_text('\n{"turns": []}')
     assert run(server, "--agent-strategy", "few-shot", "--examples", "examples.jsonl")[0].refused("line 2")
 
@@ -152,6 +161,8 @@ def customer_words(episode):
         ("llm", f"<think>soon {STOP}</think>My zip is 19122"),
         ("llm", f"soon {STOP}</think>\nMy zip is 19122"),
         ("llm", f"My zip is 19122 <think>cut off {STOP}"),
+        ("llm", f"[THINK]soon {STOP}[/THINK]My zip is 19122"),
+        ("react", f"**Thought**\nsoon {STOP}\n\n**Response**\nMy zip is 19122"),
         ("react", f"Thought: soon {STOP}\n**Response:** My zip is 19122"),
         ("react", f"Thought: I got the agent's response: soon {STOP}\nResponse: My zip is 19122"),
         ("react", f"User Response: My zip is 19122\nThought: soon {STOP}"),

@@ -119,6 +119,7 @@ def test_malformed_arguments_come_back_as_an_error_that_costs_a_step(provider):
     [
         ("agent", "This model's maximum context length is 8192 tokens", "failed"),
         ("user", "This model's maximum context length is 8192 tokens", "unscored"),
+        ("agent", "Please reduce the length of the messages or completion.", "failed"),
         ("agent", "tool_use_failed: could not read the call", "failed"),
         ("agent", "something that we have never seen", "unscored"),
     ],

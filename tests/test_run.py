@@ -77,6 +77,7 @@ def test_the_run_file_holds_all_that_later_commands_need():
         ("--split dev", "test, train"),
         ("--data .", "--suite tau1"),
         ("--agent cmd:run --agent-arg --api-key=sk-0123456789", "holds a key"),
+        ('--agent openai/a --agent-params {"model":"openai/b"}', "has model"),
         ("--colour", "--colour"),
         ("--persona terse", "--user PROVIDER/MODEL"),
         ("--agent-strategy react", "--agent PROVIDER/MODEL"),

@@ -107,6 +107,8 @@ def params(settings: Settings, role: str) -> dict[str, Any]:
         value = None
     if not isinstance(value, dict):
         raise InputError(f"""--{role}-params is not a JSON object. Write it like '{{"max_tokens": 1000}}'.""")
+    if ours := [key for key in ("model", "messages", "tools", "stream") if value.get(key)]:
+        raise InputError(f"--{role}-params has {ours[0]}, which the harness sets itself. Leave it out.")
     return value
 
 

@@ -144,7 +144,8 @@ def _assistant(message: Any) -> Message:
         message = message.model_dump(exclude_none=True)
     if isinstance(message, str):
         message = {"content": message}
-    if isinstance(message, Mapping) and isinstance(message.get("content") or "", str):
+    is_message = isinstance(message, Mapping) and message.keys() & {"role", "content", "tool_calls"}
+    if is_message and isinstance(message.get("content") or "", str):
         calls = message.get("tool_calls") or ()
         if all(isinstance(call, Mapping) and isinstance(call.get("function"), Mapping) for call in calls):
             return {"role": "assistant", **message}

@@ -29,7 +29,7 @@ Message = dict[str, Any]
 FIRST_DELAY, LONGEST_DELAY, LONGEST_RETRY_AFTER = 0.25, 20.0, 300.0
 _OVERFLOW = re.compile(
     r"context.(?:length|window|size)|maximum (?:context|prompt length|model length)|prompt is too long"
-    r"|exceeds the maximum number of tokens|model token limit",
+    r"|exceeds the maximum number of tokens|model token limit|reduce the length of the messages",
     re.I,
 )
 _GARBLED_CALL = re.compile(r"tool_use_failed|(?:failed to|error) pars\w+ tool.call|malformed.function.call", re.I)

@@ -7,7 +7,8 @@ from typing import Any
 from tau_harness.suites import MARKERS
 
 _TAG = r"(?:think|thinking|thought|reasoning|reflection|scratchpad)"
-_OPEN, _CLOSE = re.compile(rf"<{_TAG}>", re.IGNORECASE), re.compile(rf"</{_TAG}>", re.IGNORECASE)
+_OPEN = re.compile(rf"<{_TAG}>|\[think\]", re.IGNORECASE)  # the square brackets are Mistral's
+_CLOSE = re.compile(rf"</{_TAG}>|\[/think\]", re.IGNORECASE)
 
 
 def spoken(text: str) -> str:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from tau_domains.chance import Chance
 from tau_domains.errors import InputError
 from tau_domains.files import read_text
+from tau_domains.shared_tools import HANDOFF
 from tau_domains.task import Action, Task
 from tau_harness.chat import chat_messages
 from tau_harness.preparing import Suite
@@ -36,22 +37,30 @@ def read_examples(settings: Settings, suite: Suite) -> str:
     )
     tested = [(task, _writes(task, suite)) for task in suite.tasks.values()]
     customers = _customers([action for task in suite.tasks.values() for action in task.actions], suite)
-    customers |= {
-        word for task in suite.tasks.values() for word in (task.customer, *re.findall(r"\w+", task.instruction))
-    }
-    usable = (
+    customers |= {task.customer for task in suite.tasks.values()}
+    ids = {customer for customer in customers if customer and not customer.isdigit()}
+    customers |= {word for task in suite.tasks.values() for word in re.findall(r"\w+", task.instruction)}
+    usable = [
         example
         for example in examples
-        if not customers & (_customers(example.calls, suite) | {example.customer}) - {None}
+        if not ids & set(re.findall(r"\w+", example.text))
+        and not customers & (_customers(example.calls, suite) | {example.customer}) - {None}
         and not any(_gives_away(example, task, writes) for task, writes in tested)
-    )
-    if not (chosen := [example.text for _, example in zip(range(COUNT), usable, strict=False)]):
+    ]
+    if len(usable) < len(examples):  # the file draws on the tasks under test, so the rest get no benefit of the doubt
+        usable = list(filter(_can_be_placed, usable))
+    if not (chosen := [example.text for example in usable[:COUNT]]):
         raise InputError(
             f"{path} has no passed conversation from a task that is not under test. "
             "Take the examples from a run with --split train."
         )
     heading = "\n\n# Examples\n\nThese conversations with other customers were handled well."
     return heading + "".join(f"\n\n## Example {number}\n\n{text}" for number, text in enumerate(chosen, 1))
+
+
+def _can_be_placed(example: _Example) -> bool:
+    """Without a scenario or a call, a conversation could be from any task."""
+    return example.instruction is not None or any(call.name != HANDOFF for call in example.calls)
 
 
 def _gives_away(example: _Example, task: Task, writes: list[Action]) -> bool:

@@ -133,6 +133,9 @@ def _agrees(words: str) -> bool:
 
 def _user_slip(log: Sequence[Event]) -> Iterator[Finding]:
     """Only Sierra's suites end on such a message. Ours lets the agent finish its turn."""
+    if [(event.kind, event.last) for event in log if event.kind in ("customer", "agent")] == [("customer", True)]:
+        detail = "The simulated user left with its first message, so the agent never had a turn."
+        yield Finding(kind=USER_SLIP, detail=detail, step=len(log) - 2)
     if len(log) < 3 or (log[-3].kind, log[-2].kind, log[-2].last) != ("agent", "customer", True):
         return
     if _agrees(without_markers(log[-2].text)) and _ASKS.search(log[-3].text.lower()):

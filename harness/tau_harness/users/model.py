@@ -107,11 +107,11 @@ class ModelUser:
         if self._strategy != "react":
             return text
         # The word may also be part of a thought or of the message. As a label it starts a line, or has a capital.
-        *thought, response = re.split(r"(?im)^[\s*_#]*(?:user )?response[*_]*:[*_]*", text, maxsplit=1)
+        *thought, response = re.split(r"(?im)^[\s*_#]*(?:user )?response[*_]*(?::[*_]*| *$)", text, maxsplit=1)
         if not thought:
             *thought, response = re.split(r"[*_]*\bResponse[*_]*:[*_]*", text, maxsplit=1)
         # Whatever follows or stands in for the response as a thought stays private.
-        before, *after = re.split(r"(?i)[*_]*\bthought[*_]*:", response)
+        before, *after = re.split(r"(?im)[*_]*\bthought[*_]*:|^[ *_#]*thought[*_ ]*$", response)
         return before.strip() if thought or not after else ""
 
     async def _review(self, words: str, question: str) -> str:
