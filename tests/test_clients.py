@@ -1,6 +1,8 @@
 """cmd:, acp: and py: agents, played by stand-ins. The real clients are in test_clients_real.py."""
 
 import json
+import subprocess
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -225,6 +227,7 @@ def test_acp_approves_only_our_tools_and_relays_only_the_final_words():
     ("code", "ending"),
     [
         ("raise RuntimeError('the run failed') from ConnectionRefusedError()", "aborted"),
+        ("try: raise ConnectionRefusedError()\nexcept OSError: raise RuntimeError('the run failed')", "aborted"),
         ("raise SystemExit('bye')", "agent_error"),
         ("pass", "agent_error"),
     ],
@@ -232,6 +235,27 @@ def test_acp_approves_only_our_tools_and_relays_only_the_final_words():
 def test_a_python_agent_that_breaks_is_blamed_only_for_its_own_doing(code, ending):
     Path("break.txt").write_text(code)
     assert play(python("breaking")).ending == ending
+
+
+def test_a_python_file_is_loaded_like_a_module():
+    Path("planner.py").write_text(
+        "from __future__ import annotations\nfrom pydantic import BaseModel\n"
+        "class Plan(BaseModel):\n    steps: list[Step]\n"
+        "class Step(BaseModel):\n    words: str\n"
+        "def agent(url, instructions):\n    return lambda _: Plan(steps=[{'words': 'No.'}]).steps[0].words\n"
+    )
+    assert said(play("py:planner.py:agent", "--max-steps", 1)) == ["No."]
+
+
+def test_a_resumed_run_finds_the_module_that_it_began_with():
+    for folder in ("first", "second"):
+        Path(folder).mkdir()
+        Path(folder, "mine.py").write_text(f"def agent(url, instructions):\n    return lambda _: '{folder}'")
+    command = [sys.executable, "-P", "-m", "tau_harness"]
+    flags = ["--agent", "py:mine:agent", "--limit", "1", "--max-steps", "1", "--out", "../run.db"]
+    subprocess.run([*command, *flags], cwd="first")
+    subprocess.run([*command, "--resume", "../run.db", "-k", "2"], cwd="second")
+    assert [said(episode) for episode in episodes("run.db")] == [["first"], ["first"]]
 
 
 @pytest.mark.parametrize("reply", ["''", "None", "'x' * 50_001"])
@@ -313,6 +337,8 @@ def test_a_bad_choice_of_client_gets_one_line(flags, words, monkeypatch):
         ("Error: Unauthorized", True),
         ("UsageLimitExceeded: The next request would exceed the request_limit of 50", False),
         ("KeyError: 'quotation_id'", False),
+        ('POST http://m/v1 "HTTP/1.1 429 Too Many Requests"\nPOST http://m/v1 "HTTP/1.1 200 OK"\nKeyError: 1', False),
+        ('POST http://m/v1 "HTTP/1.1 429 Too Many Requests"\nPOST http://s/mcp "HTTP/1.1 200 OK"\nKeyError: 1', True),
         ("ValueError: unauthorized refund", False),
         ("ValueError: loan quota exceeded", False),
         ("RuntimeError: unauthorized refund", False),

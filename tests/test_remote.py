@@ -83,6 +83,18 @@ def test_kills_of_a_journalled_server_lose_no_acknowledged_call_and_change_no_ve
     assert verdicts("run.db") == verdicts("calm.db")
 
 
+def test_a_server_that_dies_during_a_python_agents_turn_ends_the_episode_at_once(monkeypatch):
+    monkeypatch.setenv("TAU_SERVER_TOKEN", TOKEN)
+    with http_server("retail") as (process, url):
+        Path("mine.py").write_text(
+            "import asyncio, os, pathlib\ndef agent(url, instructions):\n    async def reply(words):\n"
+            f"        os.kill({process.pid}, 9)\n        await asyncio.sleep(20)\n"
+            "        pathlib.Path('went on').touch()\n    return reply"
+        )
+        done = harness("--server", url, "--agent", "py:mine.py:agent", "--limit", 1, "--json")
+    assert (done.status, "Cannot reach the server" in done.err, Path("went on").exists()) == (3, True, False)
+
+
 def test_a_restored_session_keeps_its_terms_and_a_closed_one_stays_closed():
     domain = builtin()[0]
     with open_journal(Path("state.db"), domain.data_digest) as journal:

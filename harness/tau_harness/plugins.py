@@ -1,14 +1,15 @@
 """The operator's own Python code, named as MODULE:NAME or FILE.py:NAME."""
 
 import math
-import runpy
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from numbers import Real
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
+from tau_domains.domain import digest
 from tau_domains.errors import InputError
 from tau_harness.records import Episode
 from tau_server.command import notice
@@ -23,14 +24,20 @@ def load(spec: str, option: str) -> Callable[..., Any]:
     if folder not in sys.path:
         sys.path.append(folder)
     try:
-        found = (
-            runpy.run_path(place, run_name=Path(place).stem) if place.endswith(".py") else vars(import_module(place))
-        )
+        found = vars(_import_file(Path(place)) if place.endswith(".py") else import_module(place))
     except Exception as error:
         raise InputError(f"{option}: cannot load {place}: {type(error).__name__}: {error}. Mend that first.") from None
     if not callable(function := found.get(name)):
         raise InputError(f"{option}: {place} has no function {name!r}. Check the name.")
     return function  # type: ignore[no-any-return]
+
+
+def _import_file(path: Path) -> ModuleType:
+    """It stays in `sys.modules`, where pydantic and pickle look for it later, under a name that hides no other."""
+    module = ModuleType(f"{path.stem}_{digest(str(path))[:8]}")
+    module.__file__, sys.modules[module.__name__] = str(path), module
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    return module
 
 
 class Metrics:

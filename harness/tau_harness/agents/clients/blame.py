@@ -41,12 +41,24 @@ _BUG = re.compile(r"\W*(?:Key|Value|Type|Index|Attribute|Name|Assertion|Lookup|P
 # How clients and SDKs announce another try at a request. An agent also retries for reasons of its own.
 _RETRYING = re.compile(r"^\[Retry|retrying (?:request|with backoff|claude)|reconnecting|AI_APICallError", re.I | re.M)
 _FRAMES = re.compile(r'^[ |]+(?:at .*|File ".*(?:\n[ |]{4,}(?!File ").*)*)\n?', re.M)
+_LOGGED_REQUEST = re.compile(r'(https?://\S+) "HTTP/[\d.]+ (\d)\d\d.*')
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 def last_words(text: str) -> str:
     """The end of an error stream, without stack frames: their source lines would pass for signs of trouble."""
-    return _FRAMES.sub("", _COLOUR.sub("", redacted(text)[-20_000:])).strip()[-2_000:]
+    return _since_recovery(_FRAMES.sub("", _COLOUR.sub("", redacted(text)[-20_000:]))).strip()[-2_000:]
+
+
+def _since_recovery(text: str) -> str:
+    """Where requests are logged, an address that failed and then answered is no excuse for what follows."""
+    failed, start = set(), 0
+    for request in _LOGGED_REQUEST.finditer(text):
+        if request[2] != "2":
+            failed.add(request[1])
+        elif request[1] in failed and not request[1].endswith("/mcp"):
+            start = request.end()
+    return text[start:]
 
 
 def provider_trouble(error: str) -> bool:

@@ -37,6 +37,13 @@ def python_agent(spec: str) -> AgentKind:
         agent = None
 
         async def reply(words: str) -> str:
+            async with anyio.create_task_group() as group:
+                group.start_soon(seat.session.wait, sys.maxsize)  # it raises if the server goes away meanwhile
+                answer = await turn(words)
+                group.cancel_scope.cancel()
+            return answer
+
+        async def turn(words: str) -> str:
             nonlocal agent
             if agent is None:  # here, so that a start that hangs is on the clock
                 agent = await _call(seat, factory, seat.session.url, wording.briefing(seat.policy, messaging=False))
@@ -93,5 +100,5 @@ def _causes(raised: BaseException) -> str:
         error = first_cause(error)
         status = getattr(error, "status_code", None)
         lines.append(f"{type(error).__name__}: {error}" + (f" (status {status})" if status else ""))
-        error = error.__cause__
+        error = error.__cause__ if error.__suppress_context__ else error.__context__
     return "\n".join(reversed(lines))
