@@ -134,6 +134,7 @@ def test_an_export_overwrites_nothing():
 def test_a_builtin_run_replays_from_either_format(form):
     harness("--limit", 12, "--out", "run.db")
     export("run.db", form, "--out", "run.json")
+    assert harness("replay", "run.json", "--data", "nowhere").refused("export of a builtin run")
     harness("replay", "run.json", "--suite", "builtin", "--fresh-tasks", "--out", "again.db")
     assert verdicts("again.db") == verdicts("run.db")
     assert {"passed", "failed"} == {episode.outcome for episode in episodes("run.db")}

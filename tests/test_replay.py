@@ -104,11 +104,45 @@ def test_both_of_tau3s_forms_are_read():
         assert harness("replay", path, "--suite", "builtin", "--json").json["passed"] == 1
 
 
+def test_an_episode_that_the_index_lists_and_the_folder_lacks_is_unscored():
+    results = tau3_results()
+    Path("simulations").mkdir()
+    Path("simulations/a.json").write_text(json.dumps(results.pop("simulations")[0]))
+    done = replay({**results, "simulation_index": [{"id": name, "task_id": "0"} for name in "ab"]})
+    assert (done.status, "b.json is missing" in done.out) == (3, True)
+    assert "cannot be completed" in done.out and "--resume" not in done.out
+
+
+def test_a_call_without_a_result_is_skipped_only_where_it_can_have_been_dropped():
+    dropped, stripped = tau1_entry(0), tau1_entry(1)
+    dropped["traj"][2]["tool_calls"] += stripped["traj"][2]["tool_calls"]
+    stripped["traj"] = [message for message in stripped["traj"] if message["role"] != "tool"]
+    summary = replay([dropped, stripped], "--json").json
+    assert (summary["passed"], summary["scored"], "has no result" in summary["unreadable"][0]) == (1, 1, True)
+
+
+def test_an_exact_copy_of_an_entry_is_no_new_trial():
+    done = replay([tau1_entry(), tau1_entry(), tau1_entry(trial=1)], "--json")
+    assert (done.json["k"], "exact copies" in done.err) == (2, True)
+
+
+def test_a_recording_that_was_made_on_other_data_is_noticed():
+    assert ["other data" in replay([tau1_entry()], "--seed", seed).err for seed in (0, 1)] == [False, True]
+
+
+def test_fresh_tasks_of_another_split_are_noticed():
+    entry = tau1_entry()
+    entry["info"]["task"]["user_id"] = conversation(0)[0].customer
+    assert "Check --split" not in replay([entry], "--fresh-tasks").err
+    assert "Check --split" in replay([entry], "--fresh-tasks", "--split", "train").err
+
+
 def test_one_of_our_runs_replays_to_the_same_verdicts():
     harness("--server", "airline", "--seed", 3, "--limit", 12, "-k", 2, "--out", "run.db")
     summary = harness("replay", "run.db", "--out", "again.db", "--json").json
     assert verdicts("again.db") == verdicts("run.db")
     assert (summary["rewards_agree"], summary["observations_agree"]) == (24, summary["observations"])
+    assert harness("replay", "run.db", "--seed", 4).refused("its own seed")
 
 
 def test_a_run_that_was_cut_short_replays_as_incomplete():

@@ -50,6 +50,14 @@ def test_a_checkout_with_tasks_as_python_runs(checkout):
     assert run_oracle("--data", checkout).json["passed"] == 1
 
 
+def test_a_checkout_that_is_not_the_pinned_one_is_named(checkout, monkeypatch):
+    assert "orders.json" in run_oracle("--data", checkout).err
+    pinned = {f"{RETAIL}/wiki.md": hashlib.sha256(b"Be kind.\nBe fair.\n").hexdigest()}
+    monkeypatch.setattr(download, "checksums", lambda _suite: pinned)
+    (checkout / RETAIL / "wiki.md").write_bytes(b"\xef\xbb\xbfBe kind.\r\nBe fair.\r\n")
+    assert "have been changed" not in run_oracle("--data", checkout).err
+
+
 def test_a_checkout_saved_on_windows_reads_the_same(checkout):
     before = Source("retail", "tau1", checkout).domain().digest
     for path in filter(Path.is_file, checkout.rglob("*")):

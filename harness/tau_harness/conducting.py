@@ -1,7 +1,9 @@
 """Take an open run file as far as it can go: load the suite, check the models, and play what is missing."""
 
+import sys
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack, nullcontext
+from pathlib import Path
 from typing import Any
 
 import anyio
@@ -14,7 +16,7 @@ from tau_harness.grading import Grader
 from tau_harness.judge import is_judged
 from tau_harness.player import open_player
 from tau_harness.plugins import Metrics
-from tau_harness.preparing import ask_server, is_remote, load_suite, source_of, stored_suite
+from tau_harness.preparing import ask_server, is_remote, load_suite, source_of, stored_suite, warn_of_altered_data
 from tau_harness.records import Usage
 from tau_harness.runfile import Run
 from tau_harness.schedule import Schedule
@@ -43,6 +45,9 @@ def conduct(run: Run, given: Mapping[str, Any], loaded: Callable[[], None]) -> N
             f"The server at {settings.server} has other data, policy or tools than this run's {suite.domain.name}. "
             "Give both the same data and the same version of tau-harness."
         )
+    if settings.agent.startswith("py:") or settings.metric:  # a resumed run must find the same modules
+        run.put(folder=(folder := run.get("folder") or str(Path.cwd())))
+        sys.path.append(folder)
     cast = Cast(settings, suite, run.get("examples"))
     metrics = Metrics(settings.metric)
     if (judged_tasks := sum(map(is_judged, suite.tasks.values()))) and "judge" not in cast.models:
@@ -79,6 +84,7 @@ def _record(run: Run, cast: Cast, checked_roles: list[str]) -> None:
     if code := source_of(settings).code():
         identity["versions"]["domain code"] = digest({name: text.hex() for name, text in code.items()})[:12]
     if not stored:
+        warn_of_altered_data(settings)
         grader = Grader(suite.domain)
         floor = {task.id: grader.of_nothing(task) for task in suite.tasks.values()}
         about = {"identity": identity, "examples": cast.examples, "user_guidelines": suite.user_guidelines}

@@ -10,11 +10,13 @@ from tau_domains.domain import Domain, digest
 from tau_domains.errors import InputError
 from tau_domains.folder import BUILT_IN, installed
 from tau_domains.loading import Source
+from tau_domains.sierra import download
 from tau_domains.task import Task
 from tau_domains.task_file import read_tasks
 from tau_harness.choices import select
 from tau_harness.runfile import Run
 from tau_harness.settings import Settings, flag
+from tau_server.command import notice
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,16 @@ def load_tasks(settings: Settings, domain: Domain) -> list[Task]:
     if settings.task_file:
         return read_tasks(settings.task_file, domain)
     return source_of(settings).tasks(domain, settings.split)
+
+
+def warn_of_altered_data(settings: Settings) -> None:
+    source = source_of(settings)
+    if source.data and (names := download.altered(source.suite, source.name, source.data)):
+        commit = download.REPOSITORIES[source.suite].commit[:7]
+        notice(
+            f"In {source.data}, Sierra's files have been changed ({', '.join(Path(name).name for name in names)}), so "
+            f"the score may not be {source.suite}'s. Check out commit {commit}, or leave --data out."
+        )
 
 
 def stored_suite(run: Run, settings: Settings) -> Suite:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tau_domains.database import Tables
+from tau_domains.domain import digest
 from tau_domains.errors import InputError
 from tau_domains.files import MEGABYTE, read_text
 from tau_domains.shared_tools import HANDOFF
@@ -16,6 +17,7 @@ from tau_domains.task import Task
 from tau_harness.records import Episode, Judgement, Usage
 from tau_harness.runfile import is_run_file, read_run
 from tau_harness.settings import Settings
+from tau_harness.suites import RULES
 from tau_harness.users import STOP
 from tau_server.limits import encodable, excess
 from tau_server.log import ENDINGS, Ending, Event
@@ -23,6 +25,8 @@ from tau_server.log import ENDINGS, Ending, Event
 MAX_BYTES = 2_000 * MEGABYTE
 ENDING_KEY = "tau_harness_ending"
 """Our exports add this to an episode, since neither format can tell every way in which one ends."""
+SUITE_KEY = "tau_harness_suite"
+"""And this, where the run's suite is not the format's."""
 
 _UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError, ArithmeticError)
 _TAU3_ENDINGS: dict[str, Ending] = {
@@ -66,8 +70,15 @@ class Recording:
     """The trials that each task was to have, where the file says."""
     announced: int = 0
     """How many episodes tau3's header implies. Its files often hold a part of a run on purpose, so this only warns."""
+    repeats: int = 0
+    """How many entries were left out as exact copies of earlier ones."""
+    exported_from: str | None = None
     settings: Settings | None = None
     tables: Tables | None = None
+
+
+class _Missing(dict[str, Any]):
+    """An entry of tau3's index that has no file."""
 
 
 def read_recording(path: Path) -> Recording:
@@ -81,7 +92,7 @@ def read_recording(path: Path) -> Recording:
         _read_each(recording, entries, lambda entry: _tau1_episode(entry, recording))
     elif isinstance(content, dict) and "tasks" in content:
         recording, tasks = _tau3_header(path, content)
-        entries = content.get("simulations") or sorted((path.parent / "simulations").glob("*.json"))
+        entries = content.get("simulations") or _files(path.parent / "simulations", content.get("simulation_index"))
         _read_each(recording, entries, lambda entry: _tau3_episode(entry, recording, tasks))
     else:
         raise InputError(f"{path} is not a results file. Give tau1's list of episodes, tau3's results, or a run file.")
@@ -89,6 +100,14 @@ def read_recording(path: Path) -> Recording:
         first = f" {recording.unreadable[0]}" if recording.unreadable else ""
         raise InputError(f"{path} holds no conversation that can be read.{first} Check that it is a results file.")
     return recording
+
+
+def _files(folder: Path, index: Any) -> list[Any]:
+    """The episodes' files, and the index's entries for those that are missing."""
+    files = sorted(folder.glob("*.json"))
+    present = {file.stem for file in files}
+    listed = [entry for entry in index if isinstance(entry, dict)] if isinstance(index, list) else []
+    return [*files, *(_Missing(entry) for entry in listed if str(entry.get("id")) not in present)]
 
 
 def _json(path: Path) -> Any:
@@ -114,11 +133,20 @@ def _from_run(path: Path) -> Recording:
 
 def _read_each(recording: Recording, entries: Any, read: Callable[[Any], Recorded]) -> None:
     """An episode that cannot be read stays in the run as unscored, so that it cannot raise the score by its absence."""
+    seen = set()
     for position, entry in enumerate(entries if isinstance(entries, list) else []):
         name = entry.name if isinstance(entry, Path) else f"Episode {position}"
         try:
             entry = _json(entry) if isinstance(entry, Path) else entry
+            if isinstance(entry, _Missing):
+                raise ValueError(f"the index lists it, but simulations/{entry.get('id')}.json is missing")
+            if (mark := digest(entry)) in seen:  # counted twice, it would make the agent look steadier than it is
+                recording.repeats += 1
+                continue
             recording.episodes.append(read(entry))
+            seen.add(mark)
+            if entry.get(SUITE_KEY) in tuple(RULES):
+                recording.exported_from = entry[SUITE_KEY]
         except (*_UNREADABLE, InputError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())[:200]
             if isinstance(entry, dict) and isinstance(entry.get("task_id"), int | str):
@@ -214,6 +242,9 @@ def _log(messages: list[dict[str, Any]]) -> tuple[list[Event], set[int]]:
     unanswered: set[int] = set()
     for message in _flat(messages):
         role, text = message["role"], _text(message.get("content"))
+        # tau1 drops the calls after a turn's first. But if that one never ran, the conversation cannot have gone on.
+        if role in ("assistant", "user") and waiting and log[waiting[0] - 1].kind == "turn":
+            raise ValueError(f"its call of {log[waiting[0]].name} has no result, and yet it goes on")
         if role == "tool":
             if waiting:
                 unanswered.remove(position := waiting.pop(0))

@@ -15,7 +15,7 @@ from tau_domains.loading import Source
 from tau_domains.task import Task
 from tau_harness import choices
 from tau_harness.assessing import Assessor
-from tau_harness.preparing import Suite, load_tasks, source_of
+from tau_harness.preparing import Suite, load_tasks, source_of, warn_of_altered_data
 from tau_harness.recordings import Recorded, Recording, read_recording
 from tau_harness.records import Episode
 from tau_harness.runfile import new_run
@@ -51,6 +51,8 @@ def replay(path: Path, given: Mapping[str, Any], fresh_tasks: bool = False) -> R
     source = source_of(settings)
     same_suite = recording.tables and (source.suite, source.declaration().name) == (recording.suite, recording.domain)
     if same_suite and not fresh_tasks:
+        if recording.settings and settings.seed != recording.settings.seed:
+            raise InputError(f"{path} holds the data of its own seed. Leave --seed out, or add --fresh-tasks.")
         domain = replace(source.declaration(), policy=recording.policy or "", tables=recording.tables or {})
     else:
         domain = source.domain()
@@ -61,6 +63,9 @@ def replay(path: Path, given: Mapping[str, Any], fresh_tasks: bool = False) -> R
     trials = _renumber([recorded.episode for recorded in episodes]) | recording.planned
     if len(episodes) < recording.announced:
         notice(f"The file announces {recording.announced} episodes and holds {len(episodes)}. Only those are graded.")
+    warn_of_altered_data(settings)
+    if recording.repeats:
+        notice(f"{recording.repeats:,} of the file's entries are exact copies of others, and are left out.")
 
     assessor, suite = Assessor(domain), Suite(domain, tasks)
     identity = {**suite.identity, "agent": recording.agent, "user": recording.user, "seed": settings.seed}
@@ -75,6 +80,8 @@ def replay(path: Path, given: Mapping[str, Any], fresh_tasks: bool = False) -> R
             compared += _rerun(recorded, tasks[recorded.episode.task], assessor, disagreements)
             run.save(recorded.episode)
         summary = summarise(run)
+    if compared["different"] > compared.total() / 2:
+        notice("Most observations differ. The recording was likely made on other data, so do not trust this score.")
     rewards = sum(disagreement.about == "reward" for disagreement in disagreements)
     return Replay(
         **dict(summary),
@@ -114,6 +121,9 @@ def agreement_text(result: Replay) -> str:
 
 
 def _settings(recording: Recording, given: Mapping[str, Any]) -> Settings:
+    if (origin := recording.exported_from) and "suite" not in given:
+        flags = f"--suite {origin} --fresh-tasks" + " --seed N" * (origin == "builtin")
+        raise InputError(f"This is an export of a {origin} run. Replay the run file itself, or give {flags}.")
     inferred: dict[str, Any] = {"suite": recording.suite}
     if earlier := recording.settings:
         inferred |= {"server": earlier.domain or earlier.server, "seed": earlier.seed, "split": earlier.split}
@@ -143,6 +153,9 @@ def _tasks(recording: Recording, domain: Domain, settings: Settings, fresh: bool
     tasks = {} if fresh else {key: task for key, task in recording.tasks.items() if key in played}
     if missing := played - tasks.keys():  # a crashed episode embeds no task
         tasks |= {task.id: task for task in load_tasks(settings, domain) if task.id in missing}
+    pairs = [(task.customer, tasks[key].customer) for key, task in recording.tasks.items() if key in tasks]
+    if sum(bool(then and now) and then != now for then, now in pairs) > len(pairs) / 2:
+        notice("Most of today's tasks are about other customers than the recording's. Check --split and --seed.")
     for recorded in recording.episodes:
         if (episode := recorded.episode).task not in tasks and episode.log[:-1]:
             raise InputError(

@@ -64,6 +64,7 @@ class Summary(BaseModel):
     usage: dict[str, Usage]
     dollars: float | None
     stop_on_fail: bool
+    replayed: bool
     identity: dict[str, Any]
 
 
@@ -128,6 +129,7 @@ def summarise(run: Run) -> Summary:
         usage=usage,
         dollars=dollars(usage.values()),
         stop_on_fail=stopping,
+        replayed=bool(run.get("replay")),
         identity=identity,
     )
 

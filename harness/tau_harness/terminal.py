@@ -46,10 +46,16 @@ def summary_text(summary: Summary) -> str:
     path = shlex.quote(summary.run)
     lines += ["", f"Saved in {summary.run}. To see every conversation: tau-harness report {path}"]
     if not summary.complete:
-        lines.append(f"To complete it: {resume_command(summary)}")
+        lines.append(how_to_complete(summary))
     elif summary.agent == "baseline":
         lines.append(f"To test a real agent: tau-harness --server {summary.domain} -k {k} --agent openai/gpt-4o")
     return printable("\n".join(lines))
+
+
+def how_to_complete(summary: Summary) -> str:
+    if summary.replayed:
+        return "A replay plays and judges nothing, so it cannot be completed."
+    return f"To complete it: {resume_command(summary)}"
 
 
 def resume_command(summary: Summary) -> str:

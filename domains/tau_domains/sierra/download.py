@@ -1,5 +1,6 @@
 """Fetch Sierra's files from GitHub, at the commits whose behaviour we match, into the user's cache."""
 
+import hashlib
 import os
 from importlib.resources import files
 from pathlib import Path
@@ -9,6 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
 
 from tau_domains.errors import InputError
+from tau_domains.files import read_text
 
 
 class Repository(NamedTuple):
@@ -35,6 +37,17 @@ REPOSITORIES = {
 def checksums(suite: str) -> dict[str, str]:
     lines = files(__package__).joinpath(f"{suite}.sha256").read_text(encoding="ascii").splitlines()
     return dict(line.split() for line in lines)
+
+
+def altered(suite: str, domain: str, checkout: Path) -> list[str]:
+    """The domain's files in a checkout that are not as in the pinned commit, apart from how they were saved."""
+    return [
+        name
+        for name, known in checksums(suite).items()
+        if (f"/{domain}/" in name or "/user_simulator/" in name)
+        and (checkout / name).is_file()
+        and hashlib.sha256(read_text(checkout / name).encode()).hexdigest() != known
+    ]
 
 
 def fetch(suite: str, name: str) -> Path:

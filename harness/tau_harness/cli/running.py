@@ -93,7 +93,7 @@ def replay(
 def print_summary(summary: "Summary", as_json: bool) -> None:
     import json
 
-    from tau_harness.terminal import resume_command, summary_text
+    from tau_harness.terminal import how_to_complete, summary_text
 
     if not as_json:
         print_text(summary_text(summary))
@@ -101,7 +101,7 @@ def print_summary(summary: "Summary", as_json: bool) -> None:
     print(json.dumps(summary.model_dump(mode="json")))
     if not summary.complete:
         reason = next(iter(summary.unscored))
-        notice(f"Incomplete: {summary.scored} of {summary.episodes} scored. {reason} Next: {resume_command(summary)}")
+        notice(f"Incomplete: {summary.scored} of {summary.episodes} scored. {reason} {how_to_complete(summary)}")
 
 
 def check_gate(fail_under: float | None, fail_k: int | None, k: int | None) -> None:

@@ -15,7 +15,7 @@ from tau_harness import metrics
 from tau_harness.records import Outcome
 from tau_harness.runfile import read_run
 from tau_harness.summary import Range, Summary, Trials, all_pass, first_k_pass, padded, summarise
-from tau_harness.terminal import dollar_text, percent, resume_command
+from tau_harness.terminal import dollar_text, how_to_complete, percent
 from tau_server.command import printable
 
 Result = Literal["better", "worse", "no detectable difference", "incomplete"]
@@ -183,7 +183,7 @@ def comparison_text(comparison: Comparison) -> str:
     sections += [
         _settings("The agents differ in:", {name: values for name, values in own.items() if name != "agent"}),
         _settings("The runs are unlike in more than the agent, so a gap may not be the agent's doing:", others),
-        [f"To complete {s.run}: {resume_command(s)}" for s in comparison.runs if not s.complete],
+        [f"{s.run} is incomplete. {how_to_complete(s)}" for s in comparison.runs if not s.complete],
     ]
     return printable("\n\n".join("\n".join(lines) for lines in sections if lines))
 

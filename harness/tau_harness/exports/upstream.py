@@ -1,4 +1,4 @@
-"""The results files of tau1 and tau3. Each episode has one key more than theirs, for how it ended."""
+"""The results files of tau1 and tau3. Episodes have extra keys, for how they ended and for another suite."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -9,7 +9,7 @@ from typing import Any
 from tau_domains.task import Task
 from tau_harness.chat import calls_by_id, chat_messages
 from tau_harness.exports.source import planned_episodes, system_message
-from tau_harness.recordings import ENDING_KEY
+from tau_harness.recordings import ENDING_KEY, SUITE_KEY
 from tau_harness.records import Episode
 from tau_harness.runfile import Run
 from tau_harness.suites import RULES
@@ -35,8 +35,8 @@ _UNREADABLE = {"unreadable_arguments": True}
 
 def tau1(run: Run) -> Iterator[str]:
     _warn(run)
-    system = system_message(run)
-    yield from _json_list(_tau1_episode(run.tasks[e.task], e, system) for e in planned_episodes(run))
+    system, origin = system_message(run), _origin(run, "tau1")
+    yield from _json_list(_tau1_episode(run.tasks[e.task], e, system) | origin for e in planned_episodes(run))
     yield "\n"
 
 
@@ -46,7 +46,8 @@ def tau3(run: Run) -> Iterator[str]:
     stamp = datetime.fromtimestamp(run.path.stat().st_mtime).isoformat()
     tasks = [_tau3_task(task) for task in run.tasks.values()]
     yield json.dumps({"timestamp": stamp, "info": _tau3_info(run), "tasks": tasks})[:-1] + ', "simulations": '
-    yield from _json_list(_tau3_episode(run.tasks[e.task], e, stamp) for e in planned_episodes(run))
+    origin = _origin(run, "tau3")
+    yield from _json_list(_tau3_episode(run.tasks[e.task], e, stamp) | origin for e in planned_episodes(run))
     yield "}\n"
 
 
@@ -54,6 +55,11 @@ def _warn(run: Run) -> None:
     grades_handoff = run.identity["suite"] == "builtin"
     if any(t.setup or t.alternatives or (grades_handoff and t.handoff is not None) for t in run.tasks.values()):
         notice("The rewards are the run's, but this format cannot hold all that its tasks are graded on.")
+
+
+def _origin(run: Run, usual: str) -> Json:
+    """Else a replay would grade it on the data of the format's suite, and call the result that suite's score."""
+    return {} if run.identity["suite"] == usual else {SUITE_KEY: run.identity["suite"]}
 
 
 def _json_list(entries: Iterable[Json]) -> Iterator[str]:
