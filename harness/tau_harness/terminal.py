@@ -17,7 +17,8 @@ def summary_text(summary: Summary) -> str:
     )
     agent += f" with {identity['agent_model']}" if identity.get("agent_model") else ""
     judge = f" · judge {identity['judge']}" if identity.get("judge") else ""
-    judged = f", or up to {percent(summary.floor_at_most)} if judged so" * (summary.floor_at_most > summary.floor)
+    at_most = f", or up to {percent(summary.floor_at_most)}, depending on the judge"
+    judged = at_most if summary.floor_at_most > summary.floor else ""
     lines = [
         f"{summary.domain} ({suite}) · {_count(summary.tasks, 'task')} × {_count(k, 'trial')}",
         f"agent {agent} · user {summary.user}{judge}",
