@@ -21,9 +21,13 @@ def caller(ctx: Context) -> dict[str, str]:
         info = info if isinstance(info, dict) else {}
         return _described(info.get("name"), info.get("version"), params.get("protocolVersion"))
     if known := ctx.session.client_params:
-        bridged = ctx.request and ctx.request.headers.get(BRIDGED_PROTOCOL)
-        return _described(known.client_info.name, known.client_info.version, bridged or ctx.protocol_version)
+        return _described(known.client_info.name, known.client_info.version, ctx.protocol_version)
     return _introduced.get(_origin(ctx)) or _described(None, None, ctx.protocol_version)
+
+
+def client_of(ctx: Context) -> dict[str, str]:
+    """The caller as the log records it: for a bridge, with the protocol version of the client behind it."""
+    return caller(ctx) | _described(None, None, ctx.request and ctx.request.headers.get(BRIDGED_PROTOCOL))
 
 
 async def remember_caller(ctx: Context, call_next: Callable[[Context], Awaitable[Any]]) -> Any:
@@ -35,7 +39,9 @@ async def remember_caller(ctx: Context, call_next: Callable[[Context], Awaitable
 
 
 def _origin(ctx: Context) -> tuple[str, str]:
-    return (ctx.request.url.path[:200], ctx.request.headers.get("user-agent", "")[:200]) if ctx.request else ("", "")
+    if not ctx.request:
+        return "", ""
+    return ctx.request.scope["path"][:200], ctx.request.headers.get("user-agent", "")[:200]  # its `url` is slow
 
 
 def _described(name: object, version: object, protocol: object) -> dict[str, str]:

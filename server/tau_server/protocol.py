@@ -12,7 +12,7 @@ from mcp.server import Server
 from tau_domains.domain import Domain, Result
 from tau_domains.shared_tools import HANDOFF
 from tau_server import wording
-from tau_server.callers import Context, caller, remember_caller
+from tau_server.callers import Context, caller, client_of, remember_caller
 from tau_server.limits import encodable, excess
 from tau_server.log import Event
 from tau_server.session import Session
@@ -212,7 +212,7 @@ def _welcome(session: Session) -> str:
 
 def _note_client(ctx: Context, session: Session) -> None:
     if not session.connected:
-        session.append(Event(kind="client", client=caller(ctx)))
+        session.append(Event(kind="client", client=client_of(ctx)))
 
 
 def _cancel_if_asked(ctx: Context, candidates: Iterable[Session]) -> None:
