@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,22 +41,25 @@ def read_examples(settings: Settings, suite: Suite) -> str:
     customers |= {task.customer for task in suite.tasks.values()}
     ids = {customer for customer in customers if customer and not customer.isdigit()}
     customers |= {word for task in suite.tasks.values() for word in re.findall(r"\w+", task.instruction)}
-    usable = [
-        example
-        for example in examples
-        if not ids & set(re.findall(r"\w+", example.text))
-        and not customers & (_customers(example.calls, suite) | {example.customer}) - {None}
-        and not any(_gives_away(example, task, writes) for task, writes in tested)
-    ]
-    if len(usable) < len(examples):  # the file draws on the tasks under test, so the rest get no benefit of the doubt
-        usable = list(filter(_can_be_placed, usable))
-    if not (chosen := [example.text for example in usable[:COUNT]]):
+
+    def is_clear(example: _Example) -> bool:
+        return (
+            not ids & set(re.findall(r"\w+", example.text))
+            and not customers & (_customers(example.calls, suite) | {example.customer}) - {None}
+            and not any(_gives_away(example, task, writes) for task, writes in tested)
+        )
+
+    chosen = list(islice(filter(is_clear, examples), COUNT))
+    # If the file draws on the tasks under test, the rest of it gets no benefit of the doubt.
+    if not all(map(_can_be_placed, chosen)) and not all(map(is_clear, examples)):
+        chosen = list(islice(filter(is_clear, filter(_can_be_placed, examples)), COUNT))
+    if not chosen:
         raise InputError(
             f"{path} has no passed conversation from a task that is not under test. "
             "Take the examples from a run with --split train."
         )
     heading = "\n\n# Examples\n\nThese conversations with other customers were handled well."
-    return heading + "".join(f"\n\n## Example {number}\n\n{text}" for number, text in enumerate(chosen, 1))
+    return heading + "".join(f"\n\n## Example {number}\n\n{one.text}" for number, one in enumerate(chosen, 1))
 
 
 def _can_be_placed(example: _Example) -> bool:
