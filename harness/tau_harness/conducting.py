@@ -1,6 +1,5 @@
 """Take an open run file as far as it can go: load the suite, check the models, and play what is missing."""
 
-import sys
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack, nullcontext
 from pathlib import Path
@@ -15,7 +14,7 @@ from tau_harness.cast import Cast
 from tau_harness.grading import Grader
 from tau_harness.judge import is_judged
 from tau_harness.player import open_player
-from tau_harness.plugins import Metrics
+from tau_harness.plugins import Metrics, import_from
 from tau_harness.preparing import ask_server, is_remote, load_suite, source_of, stored_suite, warn_of_altered_data
 from tau_harness.records import Usage
 from tau_harness.runfile import Run
@@ -46,8 +45,9 @@ def conduct(run: Run, given: Mapping[str, Any], loaded: Callable[[], None]) -> N
             "Give both the same data and the same version of tau-harness."
         )
     if settings.agent.startswith("py:") or settings.metric:  # a resumed run must find the same modules
-        run.put(folder=(folder := run.get("folder") or str(Path.cwd())))
-        sys.path.append(folder)
+        if not run.get("folder"):
+            run.put(folder=str(Path.cwd()))
+        import_from(run.get("folder"))
     cast = Cast(settings, suite, run.get("examples"))
     metrics = Metrics(settings.metric)
     if (judged_tasks := sum(map(is_judged, suite.tasks.values()))) and "judge" not in cast.models:

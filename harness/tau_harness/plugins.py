@@ -20,9 +20,7 @@ def load(spec: str, option: str) -> Callable[..., Any]:
     if not (place and name):
         raise InputError(f"{option} {spec} names no function. Write MODULE:NAME or FILE.py:NAME.")
     # As with `python FILE` and `python -m`, the code may import what lies beside it.
-    folder = str(Path(place).parent.absolute() if place.endswith(".py") else Path.cwd())
-    if folder not in sys.path:
-        sys.path.append(folder)
+    import_from(str(Path(place).parent.absolute() if place.endswith(".py") else Path.cwd()))
     try:
         found = vars(_import_file(Path(place)) if place.endswith(".py") else import_module(place))
     except Exception as error:
@@ -30,6 +28,11 @@ def load(spec: str, option: str) -> Callable[..., Any]:
     if not callable(function := found.get(name)):
         raise InputError(f"{option}: {place} has no function {name!r}. Check the name.")
     return function  # type: ignore[no-any-return]
+
+
+def import_from(folder: str) -> None:
+    if folder not in sys.path:
+        sys.path.append(folder)
 
 
 def _import_file(path: Path) -> ModuleType:
