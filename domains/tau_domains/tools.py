@@ -43,15 +43,19 @@ class Tool:
         """The JSON Schema of the arguments, which are all the parameters after the database."""
         hints = get_type_hints(self.function, include_extras=True)
         notes = {param.arg_name: " ".join((param.description or "").split()) for param in self._docstring.params}
-        parameters = list(inspect.signature(self.function).parameters.values())[1:]
         properties = {}
-        for parameter in parameters:
+        for parameter in self._parameters:
             schema = TypeAdapter(hints[parameter.name]).json_schema()
             properties[parameter.name] = _plain(schema, schema.get("$defs", {}))
             if notes.get(parameter.name):
                 properties[parameter.name]["description"] = notes[parameter.name]
-        required = [parameter.name for parameter in parameters if parameter.default is parameter.empty]
+        required = [parameter.name for parameter in self._parameters if parameter.default is parameter.empty]
         return {"type": "object", "properties": properties, "required": required}
+
+    @cached_property
+    def defaults(self) -> dict[str, str | int | float]:
+        """What an argument is when it is left out, where that is a text, a number or a truth value."""
+        return {p.name: p.default for p in self._parameters if isinstance(p.default, str | int | float)}
 
     def problem(self, arguments: Mapping[str, Any]) -> str | None:
         """Why these arguments do not fit. They are never coerced: 250 and 250.0 grade differently upstream."""
@@ -63,6 +67,10 @@ class Tool:
         place = f"{error.json_path.removeprefix('$.')}: " if error.path else ""
         takes = ", ".join(self.schema["properties"]) or "no arguments"
         return f"{place}{error.message[:300]}. {self.name} takes {takes}."
+
+    @cached_property
+    def _parameters(self) -> list[inspect.Parameter]:
+        return list(inspect.signature(self.function).parameters.values())[1:]
 
     @cached_property
     def _docstring(self) -> docstring_parser.Docstring:

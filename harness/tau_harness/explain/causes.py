@@ -1,6 +1,5 @@
 """Why an episode failed, from its log and its state difference. No model is asked."""
 
-import inspect
 import json
 import re
 from collections.abc import Iterable, Sequence
@@ -178,9 +177,8 @@ def _as_read(action: Action, domain: Domain) -> Action:
         return action
     schemas = domain.schemas[action.name]["properties"]
     arguments = {name: declared(value, schemas.get(name, {})) for name, value in action.arguments.items()}
-    for name, parameter in inspect.signature(domain.offered[action.name].function).parameters.items():
-        if isinstance(parameter.default, str | int | float):
-            arguments.setdefault(name, parameter.default)
+    for name, default in domain.offered[action.name].defaults.items():
+        arguments.setdefault(name, default)
     return Action(name=action.name, arguments=arguments)
 
 
