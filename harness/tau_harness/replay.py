@@ -50,7 +50,8 @@ def replay(path: Path, given: Mapping[str, Any], fresh_tasks: bool = False) -> R
     settings = _settings(recording, given)
     source = source_of(settings)
     same_suite = recording.tables and (source.suite, source.declaration().name) == (recording.suite, recording.domain)
-    if same_suite and not fresh_tasks:
+    own_data = same_suite and not fresh_tasks
+    if own_data:
         if recording.settings and settings.seed != recording.settings.seed:
             raise InputError(f"{path} holds the data of its own seed. Leave --seed out, or add --fresh-tasks.")
         domain = replace(source.declaration(), policy=recording.policy or "", tables=recording.tables or {})
@@ -63,7 +64,8 @@ def replay(path: Path, given: Mapping[str, Any], fresh_tasks: bool = False) -> R
     trials = _renumber([recorded.episode for recorded in episodes]) | recording.planned
     if len(episodes) < recording.announced:
         notice(f"The file announces {recording.announced} episodes and holds {len(episodes)}. Only those are graded.")
-    warn_of_altered_data(settings)
+    if not own_data:
+        warn_of_altered_data(settings)
     if recording.repeats:
         notice(f"{recording.repeats:,} of the file's entries are exact copies of others, and are left out.")
 
