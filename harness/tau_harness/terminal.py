@@ -17,15 +17,13 @@ def summary_text(summary: Summary) -> str:
     )
     agent += f" with {identity['agent_model']}" if identity.get("agent_model") else ""
     judge = f" · judge {identity['judge']}" if identity.get("judge") else ""
-    at_most = f", or up to {percent(summary.floor_at_most)}, depending on the judge"
-    judged = at_most if summary.floor_at_most > summary.floor else ""
     lines = [
         f"{summary.domain} ({suite}) · {_count(summary.tasks, 'task')} × {_count(k, 'trial')}",
         f"agent {agent} · user {summary.user}{judge}",
         "",
         *(_scores(summary) if summary.complete else _incomplete(summary)),
         "",
-        f"Doing nothing scores {percent(summary.floor)} on these tasks{judged}.",
+        _floor(summary),
     ]
     if summary.suite == "builtin" and summary.domain in ("retail", "airline"):
         lines.append("builtin scores are not comparable with Sierra's published ones.")
@@ -98,6 +96,13 @@ def _scores(summary: Summary) -> list[str]:
     else:
         tally = f"{summary.passed:,} of {_count(summary.episodes, 'episode')} passed."
     return [*map(str.rstrip, lines), "", tally]
+
+
+def _floor(summary: Summary) -> str:
+    floor = f"Doing nothing scores {percent(summary.floor)} on these tasks"
+    if summary.floor_at_most > summary.floor:
+        return f"{floor}, or up to {percent(summary.floor_at_most)}, depending on the judge."
+    return f"{floor}."
 
 
 def _incomplete(summary: Summary) -> list[str]:
