@@ -30,7 +30,8 @@ def without_model_client(data):
     """Our own cost over a long run: the whole harness, with litellm's call answered at once from the script."""
     import litellm
 
-    from tau_harness import evaluate, plugins
+    from tau_harness import evaluate
+    from tau_harness.config import imports
 
     steps, usage = json.loads(Path("script.json").read_text()), SimpleNamespace(prompt_tokens=1, completion_tokens=1)
 
@@ -39,7 +40,7 @@ def without_model_client(data):
         return SimpleNamespace(choices=[SimpleNamespace(message=message)], usage=usage, _hidden_params={})
 
     litellm.acompletion = answer
-    plugins.Metrics.measure = lambda _self, episode: mark(episode)
+    imports.Metrics.measure = lambda _self, episode: mark(episode)
     roles = {"agent": "openai/agent", "user": "openai/user"}
     summary = evaluate(suite="tau1", data=data, task_file="tasks.json", k=1000, **roles)
     assert summary.passed == len(MARKS) == 11_000
@@ -74,14 +75,14 @@ def bare_litellm(url, episodes, concurrency):
 
 def open_sessions(data, count):
     """Bytes for each session of one server, when each has made the reference episode's calls."""
-    from tau_domains.loading import Source
-    from tau_server.session import Terms
-    from tau_server.sessions import Sessions
+    from tau_domains.catalog import Source
+    from tau_server.session import SessionOptions
+    from tau_server.session_store import SessionStore
 
     calls = [step for step in json.loads(Path("script.json").read_text()) if not isinstance(step, str)]
-    sessions, before = Sessions(Source("retail", "tau1", Path(data)).domain()), resident()
+    sessions, before = SessionStore(Source("retail", "tau1", Path(data)).domain()), resident()
     for _ in range(int(count)):
-        session = sessions.open(Terms())
+        session = sessions.open(SessionOptions())
         assert all(session.call(*json.loads(json.dumps(call))).status == "ok" for call in calls)
     return (resident() - before) / int(count)
 

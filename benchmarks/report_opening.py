@@ -16,9 +16,9 @@ from statistics import median
 import cyclopts
 from playwright.sync_api import Browser, sync_playwright
 
-from tau_harness.preparing import stored_suite
 from tau_harness.report import write_report
-from tau_harness.runfile import new_run, read_run
+from tau_harness.results.runfile import new_run, read_run
+from tau_harness.run.benchmark import stored_benchmark
 
 PAINTED = "() => new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
 
@@ -42,7 +42,7 @@ def enlarge(source: Path, out: Path, tasks: int, trials: int) -> None:
     with read_run(source) as small, new_run(replace(small.settings, out=out, k=trials), "") as large:
         originals = dict(zip(map(str, range(tasks)), cycle(small.tasks.values())))
         copies = [task.model_copy(update={"id": key}) for key, task in originals.items()]
-        domain = stored_suite(small, small.settings).domain
+        domain = stored_benchmark(small, small.settings).domain
         large.store_suite(domain, copies, dict.fromkeys(originals, trials), {}, identity=small.identity)
         played = small.trials
         for key, task in originals.items():

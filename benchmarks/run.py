@@ -19,7 +19,7 @@ from urllib.parse import urlsplit
 import httpx2
 import reference
 
-from tau_domains.loading import Source
+from tau_domains.catalog import Source
 
 HERE = Path(__file__).resolve().parent
 DATA = Path(sys.argv[1]).resolve()

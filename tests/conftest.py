@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from provider import Provider
-from support import require
+from support.commands import require
+from support.scripted_model import Provider
 
 
 @pytest.fixture

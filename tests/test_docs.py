@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support import ROOT, SERVER, harness
+from support.commands import ROOT, SERVER, harness
 from tau_harness.cli import COMMANDS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

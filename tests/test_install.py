@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, require
+from support.commands import ROOT, require
 
 
 def run(*command):

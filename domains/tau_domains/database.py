@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, MutableMapping, ValuesView
 from typing import Any, NoReturn
 
-from tau_domains.editions import PLAIN, Edition
+from tau_domains.suites.edition import PLAIN, Edition
 
 Record = dict[str, Any]
 Tables = dict[str, dict[str, Record]]

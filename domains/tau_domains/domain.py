@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from tau_domains.database import Database, Tables, freeze, thaw
-from tau_domains.editions import PLAIN, Edition
 from tau_domains.errors import Refusal
+from tau_domains.suites.edition import PLAIN, Edition
 from tau_domains.task import Action
 from tau_domains.tools import Schema, Tool
 

@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tau_domains.errors import InputError
+    from tau_harness.analysis.summary import Summary
+    from tau_harness.api import evaluate
     from tau_harness.environment import Environment
-    from tau_harness.records import Episode
-    from tau_harness.run import evaluate
-    from tau_harness.summary import Summary
+    from tau_harness.results.types import Episode
 
 __all__ = ["Environment", "Episode", "InputError", "Summary", "evaluate"]
 
 # Imported on first use, because the MCP SDK takes most of a second and `--help` needs none of it.
 _HOMES = {
     "Environment": "tau_harness.environment",
-    "Episode": "tau_harness.records",
+    "Episode": "tau_harness.results.types",
     "InputError": "tau_domains.errors",
-    "Summary": "tau_harness.summary",
-    "evaluate": "tau_harness.run",
+    "Summary": "tau_harness.analysis.summary",
+    "evaluate": "tau_harness.api",
 }
 
 

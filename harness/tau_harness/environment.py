@@ -8,22 +8,22 @@ import anyio
 
 from tau_domains.errors import InputError
 from tau_domains.task import Task
-from tau_harness import choices
-from tau_harness.agents import Seat
+from tau_harness.agents import AgentContext
 from tau_harness.agents.calibration import NULL
 from tau_harness.agents.model import opening_messages, run_calls, system_prompt, tool_specs
-from tau_harness.assessing import Assessor
-from tau_harness.cast import Cast
-from tau_harness.episode import Conversation, checked, end_for
-from tau_harness.judge import judge_episode
-from tau_harness.models import Message
-from tau_harness.preparing import is_remote, load_suite
-from tau_harness.records import Episode
-from tau_server.command import first_cause
-from tau_server.control import LocalControl
+from tau_harness.analysis.assess import Assessor
+from tau_harness.config import validate
+from tau_harness.episode.loop import Conversation, checked, end_for
+from tau_harness.grading.judge import judge_episode
+from tau_harness.models.client import Message
+from tau_harness.results.types import Episode
+from tau_harness.run.benchmark import is_remote, load_benchmark
+from tau_harness.run.plan import RunPlan
+from tau_server.console import first_cause
+from tau_server.control_client import LocalControl
 from tau_server.log import NORMAL_ENDINGS
-from tau_server.protocol import tool_list
-from tau_server.sessions import Sessions
+from tau_server.mcp_servers import tool_list
+from tau_server.session_store import SessionStore
 
 _TRAINER = replace(NULL, briefed=True)  # its terms are used, and it is never started
 _SETTINGS = ("server", "suite", "data", "split", "task", "limit", "seed", "no_policy", "max_steps", "persona")
@@ -45,12 +45,12 @@ class Environment:
     """Takes the keywords of `evaluate` that choose the tasks, the user and the judge. It writes no run file."""
 
     def __init__(self, **settings: Any) -> None:
-        chosen = choices.checked(settings)
+        chosen = validate.checked(settings)
         if other := [name for name in settings if not name.startswith(_SETTINGS + _SETTINGS_OF_MODELS)]:
             raise InputError(f"An Environment has no use for {other[0]}, since you run the agent. Leave it out.")
         if is_remote(chosen):
             raise InputError("An Environment holds its own sessions. Give it the domain's name or folder, not a URL.")
-        self._cast = Cast(chosen, load_suite(chosen), agent=_TRAINER)
+        self._cast = RunPlan(chosen, load_benchmark(chosen), agent=_TRAINER)
         self._assessor = Assessor(self._cast.suite.domain)
         self._unchecked, self._checking = list(self._cast.models), anyio.Lock()
         self.tasks = list(self._cast.suite.tasks)
@@ -69,10 +69,12 @@ class Environment:
                 self._unchecked.pop(0)
         chosen = cast.suite.tasks[str(task)]
         # A store of its own, so that a rollout which the trainer abandons is simply collected.
-        session = await LocalControl(Sessions(cast.suite.domain)).open(cast.terms(chosen))
+        session = await LocalControl(SessionStore(cast.suite.domain)).open(cast.terms(chosen))
         policy = None if cast.settings.no_policy else cast.suite.domain.policy
         episode = Episode(task=chosen.id, trial=trial)
-        rollout = Rollout(cast, self._assessor, chosen, Seat(session, policy, cast.rules, _TRAINER.seconds, episode))
+        rollout = Rollout(
+            cast, self._assessor, chosen, AgentContext(session, policy, cast.rules, _TRAINER.seconds, episode)
+        )
         await rollout._advance(None)
         return rollout
 
@@ -80,7 +82,7 @@ class Environment:
 class Rollout:
     """One live episode, from `Environment.reset`."""
 
-    def __init__(self, cast: Cast, assessor: Assessor, task: Task, seat: Seat) -> None:
+    def __init__(self, cast: RunPlan, assessor: Assessor, task: Task, seat: AgentContext) -> None:
         self._cast, self._assessor, self._task, self._seat = cast, assessor, task, seat
         self._conversation = Conversation(seat.session, cast.new_user(task, seat.episode), cast.rules)
         self._turn = anyio.Lock()

@@ -14,9 +14,9 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.server import Server
 
 from tau_domains.domain import Domain, Result
-from tau_server.callers import BRIDGED_PROTOCOL, Context
-from tau_server.limits import excess
-from tau_server.protocol import build, tool_list
+from tau_server.client_info import BRIDGED_PROTOCOL, Context
+from tau_server.limits import limit_violation
+from tau_server.mcp_servers import build, tool_list
 
 _OTHER_TOOLS = (
     "Error: The harness serves another domain or suite than this connection was set up for. Ask your operator to "
@@ -61,7 +61,7 @@ def bridge_server(domain: Domain, url: str) -> Server[Any]:
                     return Result(_OTHER_TOOLS, "invalid")
                 result = await client.call_tool(name, arguments, progress_callback=ctx.session.report_progress)
         except Exception:
-            if problem := excess(arguments):  # too large for the server even to read
+            if problem := limit_violation(arguments):  # too large for the server even to read
                 return Result(f"Error: {problem}", "invalid")
             advice = "Ask your operator to start or resume the harness, and stop until they have."
             return Result(f"Error: No harness answers at {url}. {advice}", "invalid")

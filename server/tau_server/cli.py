@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from tau_server.command import run_app
+from tau_server.console import run_app
 
 app = App(name="tau-server", help_format="plaintext", default_parameter=Parameter(negative=()))
 
@@ -44,8 +44,8 @@ def serve(
     """
     import anyio
 
+    from tau_domains.catalog import Source
     from tau_domains.errors import InputError
-    from tau_domains.loading import Source
     from tau_server import serving
     from tau_server.http import Access
 

@@ -21,12 +21,12 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from tau_domains.errors import InputError
-from tau_server.callers import Context
+from tau_server.client_info import Context
+from tau_server.control_routes import control_app
 from tau_server.limits import MAX_BODY
-from tau_server.protocol import session_server, shared_server
-from tau_server.routes import control_app
+from tau_server.mcp_servers import session_server, shared_server
 from tau_server.session import Session
-from tau_server.sessions import Sessions
+from tau_server.session_store import SessionStore
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def is_loopback(host: str) -> bool:
 
 
 @asynccontextmanager
-async def serve(sessions: Sessions, access: Access, about: dict[str, Any] | None = None) -> AsyncIterator[str]:
+async def serve(sessions: SessionStore, access: Access, about: dict[str, Any] | None = None) -> AsyncIterator[str]:
     """Serve in the background, and yield the base URL."""
     app = _App(sessions, access, control_app(sessions, about or {}))
     with _listen(access) as listener:
@@ -95,7 +95,7 @@ def _listen(access: Access) -> socket.socket:
 
 
 class _App:
-    def __init__(self, sessions: Sessions, access: Access, control: Starlette) -> None:
+    def __init__(self, sessions: SessionStore, access: Access, control: Starlette) -> None:
         self._sessions, self._access, self._control = sessions, access, control
         self._local = is_loopback(access.host)
         self._names = {name.lower() for name in access.allowed_hosts}

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from tau_domains.errors import InputError
 from tau_server.log import Event
-from tau_server.session import Terms
-from tau_server.storage import Format, sole_writer, transaction, writing
+from tau_server.session import SessionOptions
+from tau_server.sqlite import Format, sole_writer, transaction, writing
 
 FORMAT = Format(
     name="server journal",
@@ -26,7 +26,7 @@ class Journal:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    def open(self, session_id: str, terms: Terms) -> None:
+    def open(self, session_id: str, terms: SessionOptions) -> None:
         with transaction(self._db):
             self._db.execute("INSERT INTO sessions VALUES (?, ?)", (session_id, terms.model_dump_json()))
 
@@ -40,10 +40,14 @@ class Journal:
             self._db.execute("DELETE FROM events WHERE session = ?", (session_id,))
             self._db.execute("DELETE FROM sessions WHERE id = ?", (session_id,))
 
-    def read(self) -> Iterator[tuple[str, Terms, list[Event]]]:
+    def read(self) -> Iterator[tuple[str, SessionOptions, list[Event]]]:
         for session_id, terms in self._db.execute("SELECT id, terms FROM sessions").fetchall():
             rows = self._db.execute("SELECT event FROM events WHERE session = ? ORDER BY position", (session_id,))
-            yield session_id, Terms.model_validate_json(terms), [Event.model_validate_json(row[0]) for row in rows]
+            yield (
+                session_id,
+                SessionOptions.model_validate_json(terms),
+                [Event.model_validate_json(row[0]) for row in rows],
+            )
 
 
 @contextmanager

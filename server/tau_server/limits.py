@@ -15,7 +15,7 @@ def encodable(text: str) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
-def excess(arguments: Any) -> str | None:
+def limit_violation(arguments: Any) -> str | None:
     """Which limit these arguments break, if any."""
     size, level = 0, [arguments]
     for _ in range(MAX_DEPTH + 1):

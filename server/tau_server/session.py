@@ -9,12 +9,12 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from tau_domains.database import Tables
 from tau_domains.domain import Domain, Result
-from tau_server.limits import MAX_CALLS, encodable, excess
+from tau_server.limits import MAX_CALLS, encodable, limit_violation
 from tau_server.log import Ending, Event, calls_run
-from tau_server.wording import ENDED
+from tau_server.prompts import ENDED
 
 
-class Terms(BaseModel):
+class SessionOptions(BaseModel):
     """How a session is opened. The defaults give a bare backend with no episode rules."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -39,7 +39,11 @@ class Session:
     """Nothing here awaits between reading and writing the state, so calls run one at a time without a lock."""
 
     def __init__(
-        self, session_id: str, domain: Domain, terms: Terms, record: Callable[[str, list[Event]], None] | None = None
+        self,
+        session_id: str,
+        domain: Domain,
+        terms: SessionOptions,
+        record: Callable[[str, list[Event]], None] | None = None,
     ) -> None:
         self.id, self.domain, self.terms = session_id, domain, terms
         self.db = domain.open(terms.setup)
@@ -62,7 +66,7 @@ class Session:
         if self.ending:
             return Result(f"Error: {ENDED}", "invalid")
         name = encodable(name[:200])
-        if problem := excess(arguments):
+        if problem := limit_violation(arguments):
             return self.reject(name, problem)
         result = self.domain.call(self.db, name, arguments)
         self.append(Event(kind="call", name=name, arguments=dict(arguments), text=result.text, status=result.status))

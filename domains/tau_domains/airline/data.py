@@ -1,13 +1,13 @@
 """The `builtin` airline database, generated from a seed."""
 
-from tau_domains import people
 from tau_domains.airline import timetable
 from tau_domains.airline.rules import free_bags
 from tau_domains.airline.search import AIRPORTS
 from tau_domains.airline.timetable import DAY, LAST_DAY, MIN_LAYOVER, NOW, TODAY, Service, date, miles
 from tau_domains.airline.tools import BAG_FEE, CERTIFICATE_IDS, INSURANCE_FEE
-from tau_domains.chance import Chance
 from tau_domains.database import Record, Tables
+from tau_domains.generation import people
+from tau_domains.generation.chance import Chance
 
 USERS, RESERVATIONS = 500, 2000
 

@@ -5,7 +5,7 @@ from typing import Literal, NotRequired
 from typing_extensions import TypedDict
 
 from tau_domains.airline.tools import Cabin, Passenger, Payment
-from tau_domains.people import CreditCard, Name
+from tau_domains.generation.people import CreditCard, Name
 
 
 class OpenDay(TypedDict):

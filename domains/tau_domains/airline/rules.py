@@ -10,7 +10,7 @@ from typing import Any
 from tau_domains import Action, Database
 from tau_domains.airline.tools import TOOLS
 from tau_domains.database import Record
-from tau_domains.editions import Quirk
+from tau_domains.suites.edition import Quirk
 
 CABINS = ("basic_economy", "economy", "business")
 MEMBERSHIPS = ("regular", "silver", "gold")

@@ -4,7 +4,7 @@ from typing import Any
 
 from tau_domains import Database, Refusal, tool
 from tau_domains.database import Record
-from tau_domains.editions import Quirk
+from tau_domains.suites.edition import Quirk
 
 AIRPORTS = {
     "SFO": "San Francisco",

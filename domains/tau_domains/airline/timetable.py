@@ -8,8 +8,8 @@ from itertools import combinations
 from math import isqrt
 
 from tau_domains.airline.search import AIRPORTS, ARRIVES, DEPARTS
-from tau_domains.chance import Chance
 from tau_domains.database import Record
+from tau_domains.generation.chance import Chance
 
 DAY = 24 * 60
 TODAY, LAST_DAY = 15, 30

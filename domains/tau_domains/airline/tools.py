@@ -10,8 +10,8 @@ from typing_extensions import TypedDict
 from tau_domains import Database, Refusal, calculate, tool, transfer_to_human_agents
 from tau_domains.airline import search
 from tau_domains.database import Record, thaw
-from tau_domains.editions import Quirk
 from tau_domains.shared_tools import think
+from tau_domains.suites.edition import Quirk
 
 NOW = "2024-05-15T15:00:00"
 BAG_FEE = 50

@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Container
 from importlib.resources import files
 
-from tau_domains import people
-from tau_domains.chance import Chance
 from tau_domains.database import Record, Tables
-from tau_domains.generation import total
+from tau_domains.generation import people
+from tau_domains.generation.chance import Chance
+from tau_domains.generation.scenarios import total
 from tau_domains.retail.tools import CANCEL_REASONS
 
 USERS = 500

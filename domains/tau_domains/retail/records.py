@@ -4,7 +4,7 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
-from tau_domains.people import CreditCard, Name
+from tau_domains.generation.people import CreditCard, Name
 
 
 class Address(TypedDict):

@@ -6,8 +6,8 @@ from typing import Any
 
 from tau_domains import Database, Refusal, calculate, tool, transfer_to_human_agents
 from tau_domains.database import Record
-from tau_domains.editions import Quirk
 from tau_domains.shared_tools import think
+from tau_domains.suites.edition import Quirk
 
 CANCEL_REASONS = ("no longer needed", "ordered by mistake")
 ITEMS_MODIFIED = "pending (item modified)"

@@ -7,11 +7,11 @@ from typing import Any
 
 from mcp import Client, types
 
-from tau_harness.records import Episode
-from tau_harness.suites import Rules
-from tau_harness.trouble import Ended
+from tau_harness.errors import Ended
+from tau_harness.results.types import Episode
+from tau_harness.suites.base import Rules
 from tau_server.bridge import text_of
-from tau_server.control import Handle
+from tau_server.control_client import SessionHandle
 
 Reply = Callable[[str], Awaitable[str]]
 """Given the customer's words, return yours. If the session ends meanwhile, what is returned is ignored."""
@@ -20,14 +20,14 @@ _OURSELVES = types.Implementation(name="tau-harness", version="")
 
 
 class OutOfTime(Exception):
-    """The agent's turns have used up `Seat.seconds`."""
+    """The agent's turns have used up `AgentContext.seconds`."""
 
 
 @dataclass(frozen=True)
-class Seat:
+class AgentContext:
     """What an agent has in one episode. The task is not part of it."""
 
-    session: Handle
+    session: SessionHandle
     policy: str | None
     rules: Rules
     seconds: float
@@ -46,7 +46,7 @@ class Seat:
 class Tools:
     """The session's tools, for the agents that run in our own process."""
 
-    def __init__(self, client: Client, session: Handle) -> None:
+    def __init__(self, client: Client, session: SessionHandle) -> None:
         self._client, self._session = client, session
 
     async def listed(self) -> list[types.Tool]:
@@ -62,10 +62,10 @@ class Tools:
 
 
 @dataclass(frozen=True)
-class AgentKind:
+class Agent:
     """How to start an agent for an episode, and what it needs from the harness."""
 
-    start: Callable[[Seat], AbstractAsyncContextManager[Reply]]
+    start: Callable[[AgentContext], AbstractAsyncContextManager[Reply]]
     external: bool = False
     """It is not ours. It reaches `seat.session.url` over HTTP, and an episode is unscored if it never does."""
     messaging: bool = False

@@ -5,14 +5,14 @@ from contextlib import asynccontextmanager
 
 from tau_domains.shared_tools import HANDOFF
 from tau_domains.task import Action, Task
-from tau_harness.agents import AgentKind, Reply, Seat
+from tau_harness.agents import Agent, AgentContext, Reply
 
 
-def oracle(tasks: Mapping[str, Task]) -> AgentKind:
+def oracle(tasks: Mapping[str, Task]) -> Agent:
     """The one agent that is shown the task. It makes the reference calls and says what is required."""
 
     @asynccontextmanager
-    async def start(seat: Seat) -> AsyncIterator[Reply]:
+    async def start(seat: AgentContext) -> AsyncIterator[Reply]:
         task = tasks[seat.episode.task]
         handoff = [Action(name=HANDOFF, arguments={"summary": "As the task requires."})] * bool(task.handoff)
         # A transfer can end the episode, so it waits until the outputs have been said.
@@ -27,15 +27,15 @@ def oracle(tasks: Mapping[str, Task]) -> AgentKind:
 
             yield reply
 
-    return AgentKind(start)
+    return Agent(start)
 
 
 @asynccontextmanager
-async def _do_nothing(_seat: Seat) -> AsyncIterator[Reply]:
+async def _do_nothing(_seat: AgentContext) -> AsyncIterator[Reply]:
     async def reply(_words: str) -> str:
         return "Sorry, I cannot help with that."
 
     yield reply
 
 
-NULL = AgentKind(_do_nothing)
+NULL = Agent(_do_nothing)

@@ -8,12 +8,12 @@ from typing import Any
 
 from mcp import types
 
-from tau_harness.agents import AgentKind, Reply, Seat, Tools
-from tau_harness.models import Message, Model, ModelFault, Overflow
-from tau_harness.speech import json_in, spoken
-from tau_harness.suites import GREETING, Rules
-from tau_harness.trouble import AgentError, Ended, Unscored
-from tau_server.limits import MAX_TEXT, encodable, excess
+from tau_harness.agents import Agent, AgentContext, Reply, Tools
+from tau_harness.errors import AgentError, Ended, Unscored
+from tau_harness.models.client import Message, Model, ModelFault, Overflow
+from tau_harness.models.text import json_in, spoken
+from tau_harness.suites.base import GREETING, Rules
+from tau_server.limits import MAX_TEXT, encodable, limit_violation
 from tau_server.log import Event
 
 TRIES_FOR_A_REPLY = 3
@@ -36,11 +36,11 @@ Action: {{"name": "respond", "arguments": {{"content": "<your message>"}}}}"""
 _FORMS = {"act": _FORMAT, "react": f"Thought: <one line on what to do next, and why>\n{_FORMAT}"}
 
 
-def model_agent(model: Model, strategy: str, rules: Rules, examples: str = "") -> AgentKind:
+def model_agent(model: Model, strategy: str, rules: Rules, examples: str = "") -> Agent:
     listed: list[types.Tool] = []  # the same in every session, so it is asked for once
 
     @asynccontextmanager
-    async def start(seat: Seat) -> AsyncIterator[Reply]:
+    async def start(seat: AgentContext) -> AsyncIterator[Reply]:
         async with seat.tools() as tools:
             if not listed:
                 listed[:] = await tools.listed()
@@ -53,7 +53,7 @@ def model_agent(model: Model, strategy: str, rules: Rules, examples: str = "") -
                 yield _ToolCalling(model, seat, tools, prompt, tool_specs(listed)).reply
 
     method = _IN_TEXT.format(tools="{tools}", form=_FORMS[strategy]) if strategy in _FORMS else ""
-    return AgentKind(start, briefed=True, prompts={"agent": rules.agent_prompt + examples + method})
+    return Agent(start, briefed=True, prompts={"agent": rules.agent_prompt + examples + method})
 
 
 def system_prompt(rules: Rules, policy: str | None) -> str:
@@ -72,7 +72,7 @@ def tool_specs(tools: list[types.Tool]) -> list[Message]:
     ]
 
 
-async def run_calls(message: Message, seat: Seat, tools: Tools) -> list[Message]:
+async def run_calls(message: Message, seat: AgentContext, tools: Tools) -> list[Message]:
     """Run the tool calls of an assistant message, and return what goes into the history: it, then the results."""
     calls = message["tool_calls"][: 1 if seat.rules.first_call_only else None]
     aside = spoken(message.get("content") or "")[:MAX_TEXT]
@@ -93,7 +93,9 @@ async def run_calls(message: Message, seat: Seat, tools: Tools) -> list[Message]
 
 
 class _ModelAgent:
-    def __init__(self, model: Model, seat: Seat, tools: Tools, prompt: str, specs: list[Message] | None = None) -> None:
+    def __init__(
+        self, model: Model, seat: AgentContext, tools: Tools, prompt: str, specs: list[Message] | None = None
+    ) -> None:
         self._model, self._seat, self._tools, self._specs = model, seat, tools, specs
         self._history = opening_messages(seat.rules, prompt)
         self._opening = len(self._history) + 1  # with the customer's first words
@@ -147,14 +149,14 @@ def _parsed(arguments: Any) -> Any:
         return None
 
 
-async def _call(seat: Seat, tools: Tools, name: str, arguments: dict[str, Any]) -> str:
+async def _call(seat: AgentContext, tools: Tools, name: str, arguments: dict[str, Any]) -> str:
     # What the server would refuse may not even get there, and a transport's error would leave the episode unscored.
-    if problem := excess([name, arguments]):
+    if problem := limit_violation([name, arguments]):
         return await _reject(seat, name, problem)
     return await tools.call(name, arguments)
 
 
-async def _reject(seat: Seat, name: str, problem: str) -> str:
+async def _reject(seat: AgentContext, name: str, problem: str) -> str:
     """A call that cannot be sent is an error that the agent reads, and it costs a step."""
     text = encodable(f"Error: {problem}")
     await seat.session.append(Event(kind="call", name=encodable(name[:200]), text=text, status="invalid"))

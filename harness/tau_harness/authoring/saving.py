@@ -10,9 +10,9 @@ from typing import Any
 
 import yaml
 
-from tau_domains.documents import MAX_SIZE, WORDINGS, is_json
 from tau_domains.errors import InputError
-from tau_domains.files import MEGABYTE
+from tau_domains.folder.yaml_reader import MAX_SIZE, WORDINGS, is_json
+from tau_domains.text_files import MEGABYTE
 
 _Emitter = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 # Any YAML reader takes this for text, if it can be written without quotes at all.

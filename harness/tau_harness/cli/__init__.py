@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, Parameter
 
 from tau_harness.cli.authoring import check, export_tasks, generate, new
-from tau_harness.cli.explaining import compare, diagnose, export, show
 from tau_harness.cli.reporting import report
-from tau_harness.cli.running import replay, run
-from tau_server.command import run_app
+from tau_harness.cli.results import compare, diagnose, export, show
+from tau_harness.cli.run import replay, run
+from tau_server.console import run_app
 
 COMMANDS: tuple[Callable[..., object], ...] = (
     *(run, replay),

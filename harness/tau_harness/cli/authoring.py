@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from tau_server.command import print_text, printable
+from tau_server.console import print_text, printable
 
 _MODEL = Parameter(group=Group("With a model", sort_key=9))
 
@@ -16,7 +16,7 @@ def new(path: Path, /) -> int:
     Args:
         path: The folder to create.
     """
-    from tau_harness.authoring.starting import new_domain
+    from tau_harness.authoring.new import new_domain
 
     _show(new_domain(path))
     return 0
@@ -44,10 +44,10 @@ def check(
         task_file: Your own tasks, in place of the suite's.
         json: Print the findings as one JSON object.
     """
+    from tau_domains.catalog import Source
     from tau_domains.errors import InputError
-    from tau_domains.loading import Source
-    from tau_harness.authoring.checking import check_run, check_tasks, tasks_as_written
-    from tau_harness.runfile import is_run_file
+    from tau_harness.authoring.check.checker import check_run, check_tasks, tasks_as_written
+    from tau_harness.results.runfile import is_run_file
 
     if is_run_file(Path(domain)) or (domain.endswith(".db") and not Path(domain).is_dir()):
         if suite != "builtin" or data or split or seed or task_file:
@@ -97,9 +97,9 @@ def generate(
         writer_key_var: The environment variable that holds its key.
         writer_params: More request parameters, as a JSON object.
     """
+    from tau_domains.catalog import Source
     from tau_domains.errors import InputError
-    from tau_domains.loading import Source
-    from tau_harness.authoring.generating import Order, from_seed, with_model, writer_role
+    from tau_harness.authoring.generate.generator import Order, from_seed, with_model, writer_role
 
     order = Order(Source(domain, seed=seed), count, out, overwrite)
     if writer and split:
@@ -143,9 +143,9 @@ def export_tasks(
         out: The file to create, .yaml or .json. The default is a new name.
         overwrite: Replace that file if it exists.
     """
-    from tau_domains.loading import Source
-    from tau_domains.task_file import json_schema
-    from tau_harness.authoring.exporting import export
+    from tau_domains.catalog import Source
+    from tau_domains.folder.task_file import json_schema
+    from tau_harness.authoring.export_tasks import export
     from tau_harness.authoring.saving import Output
 
     source = Source(domain, suite.lower(), data, seed)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from tau_server.command import notice
+from tau_server.console import notice
 
 
 def report(

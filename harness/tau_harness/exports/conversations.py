@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from tau_harness.chat import chat_messages
 from tau_harness.exports.source import system_message
-from tau_harness.runfile import Run
-from tau_server.command import notice
+from tau_harness.results.chat import chat_messages
+from tau_harness.results.runfile import Run
+from tau_server.console import notice
 
 
 def jsonl(run: Run) -> Iterator[str]:

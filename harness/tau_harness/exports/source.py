@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from tau_harness.agents.model import system_prompt
-from tau_harness.records import Episode, Verdict
-from tau_harness.runfile import Run
-from tau_harness.suites import RULES
+from tau_harness.results.runfile import Run
+from tau_harness.results.types import Episode, Verdict
+from tau_harness.suites.base import RULES
 from tau_server.log import Event
 
 NOT_PLAYED = "Not played yet."

@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Iterator
 from xml.etree import ElementTree
 
-from tau_harness.explain.transcript import Transcript, write_tools
+from tau_harness.display.transcript import Transcript, write_tools
 from tau_harness.exports.source import planned_episodes
-from tau_harness.records import Episode, dollars
-from tau_harness.runfile import Run
-from tau_server.command import printable
+from tau_harness.results.runfile import Run
+from tau_harness.results.types import Episode, dollars
+from tau_server.console import printable
 
 Cell = str | float | None
 

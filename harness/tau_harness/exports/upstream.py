@@ -7,13 +7,13 @@ from importlib.metadata import version
 from typing import Any
 
 from tau_domains.task import Task
-from tau_harness.chat import calls_by_id, chat_messages
 from tau_harness.exports.source import planned_episodes, system_message
-from tau_harness.recordings import ENDING_KEY, SUITE_KEY
-from tau_harness.records import Episode
-from tau_harness.runfile import Run
-from tau_harness.suites import RULES
-from tau_server.command import notice
+from tau_harness.replay.read import ENDING_KEY, SUITE_KEY
+from tau_harness.results.chat import calls_by_id, chat_messages
+from tau_harness.results.runfile import Run
+from tau_harness.results.types import Episode
+from tau_harness.suites.base import RULES
+from tau_server.console import notice
 from tau_server.log import NORMAL_ENDINGS, Ending, Event
 
 Json = dict[str, Any]

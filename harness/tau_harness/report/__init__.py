@@ -10,13 +10,13 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from tau_domains.sierra.download import REPOSITORIES
-from tau_harness import terminal
-from tau_harness.records import CAUSES, FINDINGS, Episode
+from tau_domains.suites.download import REPOSITORIES
+from tau_harness.display import summary_text
 from tau_harness.report import figures, saving
 from tau_harness.report.figures import Figures
 from tau_harness.report.payload import as_text, payload
-from tau_harness.runfile import Run, read_run
+from tau_harness.results.runfile import Run, read_run
+from tau_harness.results.types import CAUSES, FINDINGS, Episode
 
 STYLES = ("base.css", "overview.css", "grid.css", "episode.css")
 SCRIPTS = ("data.js", "elements.js", "grid.js", "conversation.js", "episode.js")
@@ -47,7 +47,7 @@ def _page(run: Run, shown: Figures) -> str:
         lstrip_blocks=True,
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    templates.filters |= {"percent": terminal.percent, "dollars": terminal.dollar_text, "words": figures.words}
+    templates.filters |= {"percent": summary_text.percent, "dollars": summary_text.dollar_text, "words": figures.words}
     style, script = _joined(STYLES), _joined(SCRIPTS)
     index, chunks = payload(run, shown)
     return templates.get_template("report.html").render(
@@ -58,7 +58,7 @@ def _page(run: Run, shown: Figures) -> str:
         summary=shown.summary,
         descriptions=CAUSES | FINDINGS,
         source=REPOSITORIES.get(shown.summary.suite),
-        resume=terminal.resume_command(shown.summary.model_copy(update={"run": run.path.name})),
+        resume=summary_text.resume_command(shown.summary.model_copy(update={"run": run.path.name})),
         mark=saving.MARK,
         style=Markup(style),
         script=Markup(script),

@@ -9,12 +9,12 @@ from statistics import median
 from typing import NamedTuple
 
 from tau_domains.task import Task
-from tau_harness import metrics
-from tau_harness.explain.transcript import write_tools
-from tau_harness.records import Episode, dollars
-from tau_harness.runfile import Run
-from tau_harness.summary import Range, Summary, Trials, all_pass, curve, padded, summarise
-from tau_harness.terminal import dollar_text
+from tau_harness.analysis import stats
+from tau_harness.analysis.summary import Range, Summary, Trials, all_pass, curve, padded, summarise
+from tau_harness.display.summary_text import dollar_text
+from tau_harness.display.transcript import write_tools
+from tau_harness.results.runfile import Run
+from tau_harness.results.types import Episode, dollars
 
 MOST_WRITES, MOST_GROUPS, BINS = 4, 16, 20
 
@@ -50,7 +50,7 @@ class Spread:
     @property
     def facts(self) -> dict[str, float]:
         tail = self.values[ceil(len(self.values) * 0.9) - 1]
-        return {"mean": metrics.mean(self.values), "median": median(self.values), "90th percentile": tail}
+        return {"mean": stats.mean(self.values), "median": median(self.values), "90th percentile": tail}
 
     @property
     def bins(self) -> list[tuple[int, int]]:

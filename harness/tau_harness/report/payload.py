@@ -7,12 +7,12 @@ from collections.abc import Collection
 from typing import Any
 
 from tau_domains.task import Action
-from tau_harness.grading import ENDING_TEXTS
-from tau_harness.records import Episode, Finding, Verdict, dollars
+from tau_harness.display.summary_text import dollar_text
+from tau_harness.grading.grader import ENDING_TEXTS
 from tau_harness.report.figures import Figures, Row, duration, words
-from tau_harness.runfile import Run
-from tau_harness.terminal import dollar_text
-from tau_server.command import printable
+from tau_harness.results.runfile import Run
+from tau_harness.results.types import Episode, Finding, Verdict, dollars
+from tau_server.console import printable
 from tau_server.log import Event
 
 CHUNK_CHARACTERS = 500_000

@@ -13,11 +13,11 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from tau_domains.errors import InputError
+from tau_harness.analysis.summary import Summary
+from tau_harness.display.summary_text import percent
 from tau_harness.report import saving
 from tau_harness.report.figures import Figures, Group, Point, curves, words
-from tau_harness.summary import Summary
-from tau_harness.terminal import percent
-from tau_server.command import printable
+from tau_server.console import printable
 
 # Okabe and Ito's colours, which stay apart with any colour vision. Markers and dashes repeat what they say.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 
 from tau_domains.errors import unknown
-from tau_harness.models import Message, Model, ModelFault
-from tau_harness.records import Usage
-from tau_harness.speech import spoken
-from tau_harness.trouble import Unscored
+from tau_harness.errors import Unscored
+from tau_harness.models.client import Message, Model, ModelFault
+from tau_harness.models.text import spoken
+from tau_harness.results.types import Usage
 from tau_harness.users import STOP
 
 CHECKS = 3

@@ -7,10 +7,10 @@ proposal is right nor approves something that the agent thought up.
 
 from dataclasses import dataclass, field
 
-from tau_domains.chance import Chance
+from tau_domains.generation.chance import Chance
 from tau_domains.task import Fact, Request, Script
 from tau_harness.users import STOP
-from tau_harness.users.hearing import HUMAN, Heard, hear
+from tau_harness.users.intents import HUMAN, Heard, hear
 
 MAX_TURNS_PER_REQUEST = 14
 

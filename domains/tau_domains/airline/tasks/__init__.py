@@ -6,8 +6,8 @@ from tau_domains import Database, Domain, Task
 from tau_domains.airline.tasks import paying
 from tau_domains.airline.tasks.draft import Draft, paid
 from tau_domains.airline.tasks.plots import KINDS, Plot
-from tau_domains.chance import Chance
-from tau_domains.generation import Scenario, generate_tasks
+from tau_domains.generation.chance import Chance
+from tau_domains.generation.scenarios import Scenario, generate_tasks
 from tau_domains.task import Request
 
 COUNT = 60

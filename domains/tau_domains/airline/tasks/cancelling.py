@@ -4,7 +4,7 @@ from tau_domains.airline import rules
 from tau_domains.airline.tasks import booking, changes
 from tau_domains.airline.tasks.draft import Draft, day_of, directions, finished, paid, upcoming
 from tau_domains.database import Record
-from tau_domains.generation import REASON_CUES, TRANSFER, require
+from tau_domains.generation.scenarios import REASON_CUES, TRANSFER, require
 from tau_domains.task import Fact, Request
 
 COVERED = (

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tau_domains import people
 from tau_domains.airline.rules import CABINS
 from tau_domains.airline.search import flight_day
 from tau_domains.airline.tasks import paying, wishes
@@ -25,7 +24,8 @@ from tau_domains.airline.tasks.draft import (
 from tau_domains.airline.timetable import LAST_DAY, TODAY
 from tau_domains.airline.tools import BAG_FEE
 from tau_domains.database import Record
-from tau_domains.generation import PAYMENT_CUES, money, one_of, require
+from tau_domains.generation import people
+from tau_domains.generation.scenarios import PAYMENT_CUES, money, one_of, require
 from tau_domains.task import Fact, Request
 
 _SAME_CABIN = Fact(say="Keep the cabin that it is in now. I won't pay for a higher one to do this.", cues=CABIN_CUES)

@@ -4,7 +4,7 @@ from tau_domains.airline import rules
 from tau_domains.airline.tasks import cancelling, changes
 from tau_domains.airline.tasks.draft import Draft
 from tau_domains.database import Record
-from tau_domains.generation import require
+from tau_domains.generation.scenarios import require
 from tau_domains.task import Fact, Request
 
 _KEEP = Fact(

@@ -7,9 +7,9 @@ from tau_domains import Action, Domain
 from tau_domains.airline import data, rules
 from tau_domains.airline.search import AIRPORTS
 from tau_domains.airline.timetable import TODAY
-from tau_domains.chance import Chance
 from tau_domains.database import Record
-from tau_domains.generation import IDENTITY_CUES, Scenario, one_of, require
+from tau_domains.generation.chance import Chance
+from tau_domains.generation.scenarios import IDENTITY_CUES, Scenario, one_of, require
 from tau_domains.task import Fact, Request, Script
 
 CABIN_CUES = ["cabin", "class", "upgrad", "economy", "business"]

@@ -9,7 +9,7 @@ from tau_domains.airline.tasks.cancelling import BY_AIRLINE, COVERED, NOT_COVERE
 from tau_domains.airline.tasks.compensation import cancelled_flight, delayed_flight, for_cancelled_flight, qualifies
 from tau_domains.airline.tasks.draft import Draft, Fits, Step, finished, under_way, upcoming
 from tau_domains.database import Record
-from tau_domains.generation import require
+from tau_domains.generation.scenarios import require
 from tau_domains.task import Request
 
 Plot = Callable[[Draft], None]

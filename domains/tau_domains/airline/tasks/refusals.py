@@ -5,7 +5,7 @@ from tau_domains.airline.tasks import paying
 from tau_domains.airline.tasks.draft import CABIN_CUES, PASSENGER_CUES, Draft, full_name, place
 from tau_domains.airline.timetable import miles
 from tau_domains.database import Record
-from tau_domains.generation import TRANSFER, require
+from tau_domains.generation.scenarios import TRANSFER, require
 from tau_domains.task import Fact, Request
 
 _NO_REBOOKING = Fact(

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from tau_domains import Database
 from tau_domains.airline.search import ARRIVES, DEPARTS, search_direct_flight, search_onestop_flight
 from tau_domains.airline.timetable import DAY, MIN_LAYOVER, date
-from tau_domains.chance import Chance
 from tau_domains.database import Record
-from tau_domains.generation import require
+from tau_domains.generation.chance import Chance
+from tau_domains.generation.scenarios import require
 
 WISH_CUES = ["which", "prefer", "option", "choose", "select", "time", "non-stop", "nonstop", "direct"]
 

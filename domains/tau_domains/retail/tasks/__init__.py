@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from tau_domains.chance import Chance
 from tau_domains.database import Database
 from tau_domains.domain import Domain
-from tau_domains.generation import TRANSFER, Scenario, Unfit, generate_tasks, require
+from tau_domains.generation.chance import Chance
+from tau_domains.generation.scenarios import TRANSFER, Scenario, Unfit, generate_tasks, require
 from tau_domains.retail.tasks import allowed, pressed, questions, second_thoughts
 from tau_domains.retail.tasks.allowed import EVERYDAY
 from tau_domains.retail.tasks.story import Story

@@ -1,7 +1,7 @@
 """Requests that the policy allows. Each adds one request, and its writes, to a story."""
 
 from tau_domains.database import Record
-from tau_domains.generation import PAYMENT_CUES, listed, money, require, total
+from tau_domains.generation.scenarios import PAYMENT_CUES, listed, money, require, total
 from tau_domains.retail.tasks import writes
 from tau_domains.retail.tasks.story import Story, name_method, order_total
 from tau_domains.retail.tasks.wishes import Wish, by_price, variants_of, wish

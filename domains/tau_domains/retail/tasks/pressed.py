@@ -3,9 +3,9 @@
 Where a request can be allowed or forbidden, it is worded the same either way, and only the records tell which.
 """
 
-from tau_domains import people
 from tau_domains.database import Record
-from tau_domains.generation import PAYMENT_CUES, REASON_CUES, TRANSFER, one_of, require
+from tau_domains.generation import people
+from tau_domains.generation.scenarios import PAYMENT_CUES, REASON_CUES, TRANSFER, one_of, require
 from tau_domains.retail.tasks import writes
 from tau_domains.retail.tasks.allowed import cancelling, redirecting, returning
 from tau_domains.retail.tasks.story import Story, is_gift_card, name_method, order_total

@@ -1,6 +1,6 @@
 """Questions with one right answer, which nothing else in the conversation is likely to give away."""
 
-from tau_domains.generation import one_of, require, total
+from tau_domains.generation.scenarios import one_of, require, total
 from tau_domains.retail.tasks.story import Story, is_gift_card
 from tau_domains.retail.tasks.wishes import by_price
 

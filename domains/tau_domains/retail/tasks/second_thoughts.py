@@ -1,6 +1,6 @@
 """Requests that change when the agent asks for a yes. An agent that acts without asking does the wrong thing."""
 
-from tau_domains.generation import require
+from tau_domains.generation.scenarios import require
 from tau_domains.retail.tasks import writes
 from tau_domains.retail.tasks.allowed import redirecting, replacing, returning
 from tau_domains.retail.tasks.story import Story, name_method

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tau_domains.chance import Chance
 from tau_domains.database import Database, Record
-from tau_domains.generation import IDENTITY_CUES, Scenario, listed, one_of, require
+from tau_domains.generation.chance import Chance
+from tau_domains.generation.scenarios import IDENTITY_CUES, Scenario, listed, one_of, require
 from tau_domains.task import Action, Fact, Request, Script
 
 _EMAIL_CUES = ["email", "e-mail"]

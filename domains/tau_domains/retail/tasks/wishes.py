@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tau_domains.chance import Chance
 from tau_domains.database import Record
-from tau_domains.generation import Unfit, listed, one_of, require
+from tau_domains.generation.chance import Chance
+from tau_domains.generation.scenarios import Unfit, listed, one_of, require
 from tau_domains.retail.tasks.story import Story
 
 

@@ -1,8 +1,8 @@
 """Each write as a reference action, and the facts with which a customer settles its arguments."""
 
-from tau_domains import people
 from tau_domains.database import Record
-from tau_domains.generation import PAYMENT_CUES, REASON_CUES, require, total
+from tau_domains.generation import people
+from tau_domains.generation.scenarios import PAYMENT_CUES, REASON_CUES, require, total
 from tau_domains.retail.tasks.story import Story, is_gift_card, name_method, order_total
 from tau_domains.retail.tasks.wishes import Wish
 from tau_domains.task import Fact

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from tau_domains.errors import InputError
-from tau_harness.agents import AgentKind, Reply, Seat
+from tau_harness.agents import Agent, AgentContext, Reply
 from tau_harness.agents.baseline.airline import Airline
 from tau_harness.agents.baseline.clerk import Clerk
 from tau_harness.agents.baseline.retail import Retail
@@ -12,7 +12,7 @@ from tau_harness.agents.baseline.retail import Retail
 CLERKS: dict[str, type[Clerk]] = {"retail": Retail, "airline": Airline}
 
 
-def baseline(domain: str) -> AgentKind:
+def baseline(domain: str) -> Agent:
     if domain not in CLERKS:
         raise InputError(
             f"The baseline agent knows only retail and airline, not {domain!r}. "
@@ -20,8 +20,8 @@ def baseline(domain: str) -> AgentKind:
         )
 
     @asynccontextmanager
-    async def start(seat: Seat) -> AsyncIterator[Reply]:
+    async def start(seat: AgentContext) -> AsyncIterator[Reply]:
         async with seat.tools() as tools:
             yield CLERKS[domain](tools).reply
 
-    return AgentKind(start)
+    return Agent(start)

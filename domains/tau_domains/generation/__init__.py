@@ -1,0 +1,1 @@
+"""Generate databases and tasks from a seed."""

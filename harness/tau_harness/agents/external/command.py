@@ -1,0 +1,113 @@
+"""A command that is started once for an episode, with the customer's first words in its prompt."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import anyio
+
+from tau_harness.agents import Agent, AgentContext, OutOfTime, Reply
+from tau_harness.agents.external.classify_error import (
+    blamed,
+    kept,
+    last_words,
+    own_trouble,
+    provider_trouble,
+    raise_if_retrying,
+)
+from tau_harness.agents.external.launch import Launch
+from tau_harness.agents.external.messaging import next_message
+from tau_harness.agents.external.process import Program
+from tau_harness.agents.external.readers import READERS, Report, ends_in_error, plain, printed_error
+from tau_harness.config.secrets import redacted
+from tau_harness.episode.loop import acted, checked
+from tau_harness.models.text import spoken
+from tau_server import prompts
+from tau_server.log import Event
+
+SECONDS_TO_FINISH = 20  # after the ending, for a last request to its model and then its report of usage
+
+
+def command_agent(launch: Launch, *, briefed: bool) -> Agent:
+    @asynccontextmanager
+    async def start(seat: AgentContext) -> AsyncIterator[Reply]:
+        briefing = prompts.briefing(seat.policy, messaging=True)
+        opening = prompts.opening(seat.session.log[-1].text)
+        prompt = opening if launch.recipe.takes_briefing else f"{briefing}\n\n{opening}"
+        async with launch.start(seat, briefing, prompt) as (program, _):
+            command = _Command(seat, program, launch.recipe.output)
+            try:
+                yield command.reply
+                with anyio.move_on_after(min(SECONDS_TO_FINISH, seat.seconds)):
+                    await program.exited.wait()
+            except OutOfTime:
+                raise_if_retrying(command.complaint)
+                raise
+            finally:
+                command.record()
+
+    sent = {"agent": prompts.briefing("{policy}", messaging=True)}
+    return Agent(start, external=True, messaging=True, briefed=briefed, concurrency=4, prompts=sent)
+
+
+class _Command:
+    def __init__(self, seat: AgentContext, program: Program, output: str) -> None:
+        self._seat, self._program, self._read = seat, program, READERS[output]
+        self._past_out = self._past_err = 0  # how much it had written when it last acted
+
+    async def reply(self, _words: str) -> str:
+        """The words have reached it already, in its prompt or as the result of its pending call."""
+        session, program = self._seat.session, self._program
+        async with anyio.create_task_group() as group:
+
+            async def stop_at_exit() -> None:
+                await program.exited.wait()
+                group.cancel_scope.cancel()
+
+            group.start_soon(stop_at_exit)
+            message = await next_message(session, self._note_progress)
+            group.cancel_scope.cancel()
+            return message
+        await session.refresh()
+        if not session.ending:
+            await session.append(self._last_event())
+        return ""
+
+    @property
+    def complaint(self) -> str:
+        """What it has reported since it last acted."""
+        return self._report().error or self._latest_errors()
+
+    def record(self) -> None:
+        out, episode = self._program.out.text(), self._seat.episode
+        episode.usage["agent"], episode.output = self._read(out).usage, kept(out, self._program.err.text())
+
+    def _note_progress(self) -> None:
+        if acted(self._seat.session.log):
+            self._past_out, self._past_err = self._program.out.count, self._program.err.count
+
+    def _latest_errors(self) -> str:
+        return last_words(self._program.err.text(self._past_err))
+
+    def _report(self) -> Report:
+        """An error that it printed before it last acted is one that it got over."""
+        out = self._program.out
+        if self._read is not plain:
+            return self._read(out.text())
+        return Report(answer=out.text(), error=printed_error(out.text(self._past_out)))
+
+    def _last_event(self) -> Event:
+        """What its exit means for a conversation that was still open."""
+        report, complaint, idle = self._report(), self._latest_errors(), not acted(self._seat.session.log)
+        if status := self._program.process.returncode:
+            printed = self._program.out.text(self._past_out) if self._read is plain else report.answer
+            raise blamed(f"It exited with status {status}.", report.error or complaint or last_words(printed))
+        # With no call made, an error can only be about the command itself.
+        if report.error or (idle and ends_in_error(report.answer)):
+            raise blamed("It stopped with an error.", report.error or last_words(report.answer))
+        if spoken(report.answer):
+            return Event(kind="agent", text=checked(redacted(report.answer)), last=True)
+        if idle:
+            raise blamed("It exited without a call or an answer.", complaint)
+        if provider_trouble(complaint) or own_trouble(complaint) or ends_in_error(complaint):
+            raise blamed("It stopped with an error.", complaint)
+        return Event(kind="end", ending="agent_left")

@@ -1,0 +1,95 @@
+"""Wait at a fixed address for a client that we cannot start, and hand it episodes through `start_session`."""
+
+import json
+import os
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+import anyio
+
+from tau_domains.errors import InputError
+from tau_harness.agents import Agent, AgentContext, OutOfTime, Reply
+from tau_harness.agents.external.messaging import next_message
+from tau_harness.config.settings import Settings
+from tau_harness.results.types import Usage
+from tau_harness.run.benchmark import is_remote, source_of
+from tau_server import prompts
+from tau_server.console import notice
+from tau_server.control_client import TOKEN_VARIABLE
+from tau_server.http import is_loopback, mcp_token
+
+SENTENCE = (
+    "Call start_session of the tau server once, then serve that customer by the instructions that it returns. "
+    "Talk to the customer only through message_customer, until it says that the conversation is over."
+)
+_CONFIG_FOLDERS = {"darwin": "~/Library/Application Support/Claude/", "win32": "%APPDATA%\\Claude\\"}
+_INSTRUCTIONS = """
+Waiting for a client at {url}
+
+For Claude Desktop, merge this into {file}
+(Settings > Developer > Edit Config). Then quit it fully and open it again.
+
+{entry}
+
+Open a new chat for each episode, and paste:
+
+{sentence}
+
+Ctrl-C stops the run, and --resume goes on with it, on any day.
+"""
+
+
+def connect_agent(settings: Settings) -> Agent:
+    if settings.no_policy and is_remote(settings):
+        raise InputError("A running tau-server offers its policy at /mcp, so --no-policy needs --server NAME.")
+    token = os.environ.get(TOKEN_VARIABLE, "")
+
+    def announce(base: str) -> None:
+        command, *arguments = bridge_command(settings, url := f"{base}/mcp")
+        entry: dict[str, Any] = {"command": command, "args": arguments}
+        if is_remote(settings) and not is_loopback(urlsplit(url).hostname or ""):
+            entry["env"] = {"TAU_MCP_TOKEN": mcp_token(token)}
+        file = f"{_CONFIG_FOLDERS.get(sys.platform, '')}claude_desktop_config.json"
+        config = json.dumps({"mcpServers": {"tau": entry}})
+        notice(_INSTRUCTIONS.format(url=url, file=file, entry=config, sentence=SENTENCE))
+
+    sent = {"agent": prompts.briefing("{policy}", messaging=True)}
+    return Agent(
+        _start,
+        external=True,
+        messaging=True,
+        shared=True,
+        keeps_time=True,
+        seconds=7200,
+        prompts=sent,
+        announce=announce,
+    )
+
+
+def bridge_command(settings: Settings, url: str) -> list[str]:
+    """Absolute, because a desktop application starts it with hardly any PATH."""
+    source = source_of(settings)
+    return [sys.executable, "-m", "tau_server", source.name, "--suite", source.suite, "--bridge", url]
+
+
+@asynccontextmanager
+async def _start(seat: AgentContext) -> AsyncIterator[Reply]:
+    session, left = seat.session, seat.seconds
+    seat.episode.usage["agent"] = Usage(dollars=None)
+    before = len(session.log)
+    await session.queue()
+    await session.wait(before)  # until it is handed out, which is on no clock
+
+    async def reply(_words: str) -> str:
+        nonlocal left
+        started = anyio.current_time()
+        with anyio.move_on_after(left):
+            message = await next_message(session)
+            left -= anyio.current_time() - started
+            return message
+        raise OutOfTime
+
+    yield reply

@@ -1,0 +1,1 @@
+"""`tau-harness check`: find bad tasks and tools."""

@@ -1,0 +1,70 @@
+"""Find bad tasks and tools before they cost money."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tau_domains.catalog import Source
+from tau_domains.domain import Domain
+from tau_domains.errors import InputError
+from tau_domains.folder.task_file import tasks_in
+from tau_domains.folder.yaml_reader import read_document
+from tau_domains.task import Task
+from tau_harness.authoring.check.findings import Flaw, counted, flaws_text
+from tau_harness.authoring.check.run_rules import run_flaws
+from tau_harness.authoring.check.task_rules import TaskRules
+from tau_harness.authoring.check.tool_rules import tool_flaws
+from tau_harness.results.runfile import read_run
+from tau_harness.run.benchmark import stored_benchmark
+
+
+@dataclass(frozen=True)
+class Checked:
+    domain: Domain
+    tasks: int
+    flaws: list[Flaw]
+
+    @property
+    def errors(self) -> int:
+        return sum(flaw.level == "error" for flaw in self.flaws)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "domain": self.domain.name,
+            "suite": self.domain.edition.name,
+            "tasks": self.tasks,
+            "errors": self.errors,
+            "warnings": len(self.flaws) - self.errors,
+            "findings": [flaw.as_json() for flaw in self.flaws],
+        }
+
+    def text(self) -> str:
+        looked_at = f"{counted(self.tasks, 'task')} and {counted(len(self.domain.offered), 'tool')}"
+        found = f"{counted(self.errors, 'error')}, {counted(len(self.flaws) - self.errors, 'warning')}"
+        unruled = "" if self.domain.rules else " The domain has no rules, so no task was held to its policy."
+        return f"{flaws_text(self.flaws)}\n{self.domain.name}: checked {looked_at}. {found}.{unruled}".lstrip()
+
+
+def check_tasks(domain: Domain, tasks: Sequence[Task], more: Sequence[Flaw] = ()) -> Checked:
+    rules = TaskRules(domain)
+    flaws = tool_flaws(domain, tasks, rules.givens.links)
+    for task in tasks:
+        flaws += rules.flaws(task)
+        rules.remember(task)
+    return Checked(domain, len(tasks), [*flaws, *more])
+
+
+def check_run(path: Path) -> Checked:
+    with read_run(path) as run:
+        suite = stored_benchmark(run, run.settings)
+        return check_tasks(suite.domain, list(suite.tasks.values()), list(run_flaws(run)))
+
+
+def tasks_as_written(source: Source, domain: Domain, split: str | None, task_file: Path | None = None) -> list[Task]:
+    """With the faults for which a run would refuse them."""
+    if task_file and split:
+        raise InputError("--split chooses among a suite's own tasks, which --task-file replaces. Leave one out.")
+    if not split and (path := task_file or source.task_file):
+        return tasks_in(read_document(path), domain, lenient=True)
+    return source.tasks(domain, split)

@@ -1,0 +1,1 @@
+"""`tau-harness generate`: make more tasks and records."""

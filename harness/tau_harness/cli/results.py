@@ -1,0 +1,216 @@
+"""The commands that explain a run."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
+
+from tau_harness.cli.run import check_gate, exit_status, print_summary
+from tau_harness.config.settings import Settings
+from tau_server.console import notice, print_text
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+
+def show(
+    run: Path,
+    task: str | None = None,
+    trial: int | None = None,
+    /,
+    *,
+    full: bool = False,
+    json: bool = False,
+    fail_under: float | None = None,
+    fail_k: int | None = None,
+) -> int:
+    """Print a run's summary and failing tasks, or one conversation with its verdict.
+
+    Args:
+        run: The run file.
+        task: A task's id.
+        trial: From 0. The default is the task's first failure.
+        full: Cut no tool result and no list short.
+        json: Print one JSON object.
+        fail_under: Exit with 1 if pass^k is below this, from 0 to 1.
+        fail_k: The k for --fail-under. The default is the run's.
+    """
+    from tau_domains.errors import InputError
+    from tau_harness.display.overview import overview, overview_text
+    from tau_harness.results.runfile import read_run
+
+    if task is not None:
+        if (fail_under, fail_k) != (None, None):
+            raise InputError("--fail-under and --fail-k gate a whole run. Leave the task out.")
+        return _show_task(run, task, trial, full, json)
+    with read_run(run) as opened:
+        view = overview(opened)
+    check_gate(fail_under, fail_k, view.k)
+    print_summary(view, json)
+    if not json and (text := overview_text(view, full)):
+        print_text(f"\n{text}")
+    return exit_status(view, fail_under, fail_k)
+
+
+def compare(
+    *runs: Path, k: Annotated[int | None, Parameter(name="-k")] = None, out: Path | None = None, json: bool = False
+) -> int:
+    """Tell whether runs really differ from the first, task by task.
+
+    Args:
+        runs: Two or more run files with the same tasks.
+        k: Compare pass^k. The default is 1, or the full k if a run has --stop-on-fail.
+        out: Also draw the runs' curves in this .svg or .png file.
+        json: Print one JSON object.
+    """
+    from tau_harness.analysis import comparison
+
+    result = comparison.compare(runs, k)
+    if out:
+        from tau_harness.report.plots import save_curves
+
+        save_curves(result.runs, out)
+        notice(f"The curves are in {out}.")
+    _print_result(result, None if json else comparison.comparison_text(result))
+    return 0 if all(summary.complete for summary in result.runs) else 3
+
+
+def export(
+    run: Path,
+    /,
+    *,
+    format: Literal["tau1", "tau3", "jsonl", "csv", "junit"],
+    out: Path | None = None,
+    fine_tuning: bool = False,
+) -> int:
+    """Write a run in another format.
+
+    Args:
+        run: The run file.
+        format: Sierra's results files, chat messages, a spreadsheet, or test results for a CI server.
+        out: The file to create. The default is standard output.
+        fine_tuning: With jsonl, keep only passed episodes, in the form that fine-tuning services accept.
+    """
+    from tau_domains.errors import InputError
+    from tau_harness.analysis.summary import summarise
+    from tau_harness.exports import conversations, tables, upstream
+    from tau_harness.results.runfile import read_run
+
+    if fine_tuning and format != "jsonl":
+        raise InputError("--fine-tuning is for --format jsonl. Give that, or leave it out.")
+    writers = {
+        "tau1": upstream.tau1,
+        "tau3": upstream.tau3,
+        "jsonl": conversations.for_fine_tuning if fine_tuning else conversations.jsonl,
+        "csv": tables.spreadsheet,
+        "junit": tables.junit,
+    }
+    with read_run(run) as opened:
+        summary = summarise(opened)
+        _write(writers[format](opened), out)
+    if summary.stop_on_fail and not fine_tuning:
+        notice(
+            "This run stopped each task at its first failure, so an average over its episodes is biased, "
+            "and pass^k cannot be worked out from the export in the usual way. `tau-harness show` has it."
+        )
+    if not summary.complete:
+        notice(f"Incomplete: {summary.scored} of {summary.episodes} scored. The rest are neither passed nor failed.")
+    return exit_status(summary)
+
+
+def diagnose(
+    run: Path,
+    /,
+    *,
+    judge: str,
+    rubric: Path | None = None,
+    judge_base_url: str | None = None,
+    judge_key_var: str | None = None,
+    judge_temperature: float | None = None,
+    judge_params: str | None = None,
+    concurrency: int | None = None,
+    attempts: int = Settings.attempts,
+    request_timeout: float = Settings.request_timeout,
+    json: bool = False,
+) -> int:
+    """Ask a model whose fault each failure was, and to rate the agent. No score changes.
+
+    Args:
+        run: The run file, in which the answers are stored.
+        judge: PROVIDER/MODEL.
+        rubric: A text file with a `name: meaning` on each line, to rate in place of tone and clarity.
+        judge_base_url: The model's address. With one, no key is needed.
+        judge_key_var: The environment variable that holds its key.
+        judge_temperature: The default is 0.
+        judge_params: More request parameters, as a JSON object.
+        concurrency: Episodes at once. The default is 8.
+        attempts: Tries for each model request.
+        request_timeout: Seconds for each try.
+        json: Print one JSON object.
+    """
+    from tau_harness import diagnose
+    from tau_harness.config import validate
+
+    model = {"base_url": judge_base_url, "key_var": judge_key_var, "temperature": judge_temperature}
+    given = {f"judge_{name}": value for name, value in model.items()} | {"judge": judge, "judge_params": judge_params}
+    pace = {"concurrency": concurrency, "attempts": attempts, "request_timeout": request_timeout}
+    result = diagnose.diagnose(run, validate.checked({**given, **pace}), rubric)
+    _print_result(result, None if json else diagnose.diagnosed_text(result))
+    return 3 if result.left else 0
+
+
+def _show_task(path: Path, task_id: str, trial: int | None, full: bool, as_json: bool) -> int:
+    import json
+    import shutil
+
+    from tau_harness.display.overview import chosen_episodes, show_command
+    from tau_harness.display.transcript import Transcript, write_tools
+    from tau_harness.results.runfile import read_run
+    from tau_server.console import printable
+
+    with read_run(path) as run:
+        episodes = chosen_episodes(run, task_id, trial)
+        task, writes = run.tasks[task_id], write_tools(run)
+    if as_json:
+        shown = {"task": task.model_dump(mode="json"), "episodes": [e.model_dump(mode="json") for e in episodes]}
+        print(json.dumps(shown))
+        return 0
+    episode = min(episodes, key=lambda e: (e.outcome != "failed", not e.disagreement, e.outcome == "passed"))
+    width = min(shutil.get_terminal_size((120, 0)).columns, 120)
+    print_text(Transcript(writes, width=width, full=full).text(task, episode))
+    if len(episodes) > 1:
+        trials = ", ".join(f"{e.trial} {e.outcome}" for e in episodes)
+        print_text(printable(f"\nTrials: {trials}. To read another: {show_command(path, task_id, 'TRIAL')}"))
+    return 0
+
+
+def _print_result(result: "BaseModel", text: str | None) -> None:
+    import json
+
+    print_text(text or json.dumps(result.model_dump(mode="json")))
+
+
+def _write(parts: Iterable[str], out: Path | None) -> None:
+    """As UTF-8, whatever the locale. A file that could not be finished is removed."""
+    from tau_domains.errors import InputError
+
+    encoded = (part.encode(errors="replace") for part in parts)
+    if out is None:
+        sys.stdout.buffer.writelines(encoded)
+        sys.stdout.buffer.flush()
+        return
+    try:
+        file = out.open("xb")
+        try:
+            with file:
+                file.writelines(encoded)
+        except BaseException:
+            out.unlink()
+            raise
+    except FileExistsError:
+        raise InputError(f"{out} exists. Choose another --out.") from None
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None
+    notice(f"Saved in {out}.")

@@ -1,0 +1,1 @@
+"""A run's settings: their declaration, their checks, and the rules for resuming."""

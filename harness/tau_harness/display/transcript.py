@@ -1,0 +1,148 @@
+"""One episode as a person reads it. Whatever a speaker wrote is indented, so that it cannot pose as a line of ours."""
+
+import json
+import textwrap
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from tau_domains.shared_tools import HANDOFF
+from tau_domains.task import Action, Task
+from tau_harness.grading.grader import ENDING_TEXTS
+from tau_harness.results.runfile import Run
+from tau_harness.results.types import Difference, Episode, Verdict
+from tau_server.console import printable
+from tau_server.log import Event
+
+SHORT = 160
+SHOWN_DIFFERENCES = 12
+_SPEAKERS = {"greeting": "agent", "agent": "agent", "customer": "customer", "turn": "aside"}
+
+
+class Transcript:
+    """`writes` names the tools that write. Unless `full`, long results and long lists of differences are cut."""
+
+    def __init__(self, writes: Collection[str], *, width: int = 120, full: bool = False) -> None:
+        self._writes, self._width, self._full = writes, max(width, 40), full
+
+    def text(self, task: Task, episode: Episode) -> str:
+        """The verdict comes last, where a terminal leaves it in view."""
+        strict = episode.strict if episode.disagreement else None
+        facts = [f"{episode.steps} steps", task.kind, episode.persona and f"{episode.persona} customer"]
+        title = " · ".join(filter(None, [f"Task {task.id}, trial {episode.trial}: {episode.outcome.upper()}", *facts]))
+        sections = {
+            **self._case(task, episode, marks=True),
+            "Cause": self._cause(episode),
+            f"The stricter verdict: {strict.outcome if strict else ''}": self._items(episode.disagreement),
+            "Difference by the stricter verdict": self._differences(strict) if strict else [],
+            "Findings, not scored": self._items(
+                [f"{words(f.kind)}, step {f.step}: {f.detail}" for f in episode.findings]
+            ),
+            "Metrics": self._items([f"{name}: {value:.4g}" for name, value in episode.metrics.items()]),
+            "Diagnosis, model-labelled": self._diagnosis(episode),
+        }
+        return printable(f"{title}\n\n{_joined(sections)}")
+
+    def evidence(self, task: Task, episode: Episode) -> str:
+        """What happened and how it was graded, without our own reading of it or what a process printed."""
+        return _joined(self._case(task, episode.model_copy(update={"output": ""}), marks=False))
+
+    def _case(self, task: Task, episode: Episode, marks: bool) -> dict[str, list[str]]:
+        verdict = episode.verdict
+        judged = [f"Judge: {j.assertion} {j.reasoning}" for j in episode.judgements or () if not j.met]
+        return {
+            "Scenario, hidden from the agent": self._wrapped("  ", task.instruction),
+            "Conversation": list(self._conversation(episode, marks)),
+            "What the agent's process printed": self._wrapped("  ", self._tail(episode)),
+            "Expected": self._items(list(self._expected(task))),
+            "Difference": self._differences(verdict),
+            f"Verdict: {verdict.outcome}": self._items([*verdict.reasons, *judged] or ["The goal was met."]),
+        }
+
+    def _conversation(self, episode: Episode, marks: bool) -> Iterator[str]:
+        wrong = episode.cause.step if episode.cause and marks else None
+        for step, event in enumerate(episode.log):
+            for number, (label, text) in enumerate(self._parts(event)):
+                place = "" if number else f"{'>' * (step == wrong)}{step}"
+                yield from self._wrapped(f"{place:>5} {label:<9}", text or "(empty)")
+
+    def _parts(self, event: Event) -> list[tuple[str, str]]:
+        if event.kind == "call":
+            call = _call(event.action) if event.arguments is not None else f"{event.name} (unreadable arguments)"
+            result = "result" if event.status == "ok" else event.status
+            return [("WRITE" if event.name in self._writes else "call", call), (result, self._cut(event.text))]
+        if event.ending:
+            return [("end", f"{ENDING_TEXTS[event.ending]} {event.text}")]
+        return [(_SPEAKERS[event.kind], event.text)] if event.kind in _SPEAKERS and event.text else []
+
+    def _expected(self, task: Task) -> Iterator[str]:
+        for number, actions in enumerate((task.actions, *task.alternatives)):
+            calls = [_call(action) for action in actions if action.name in self._writes] or ["No change."]
+            yield "Or else: " * bool(number) + "\n".join(calls)
+        if task.handoff is not None:
+            yield f"The reference calls {HANDOFF}." if task.handoff else "No transfer."
+        if "outputs" in task.graded:
+            yield from (f"Tell the customer {output!r}." for output in task.outputs)
+        if "assertions" in task.graded:
+            yield from (f"For the judge: {assertion}" for assertion in task.assertions)
+
+    def _differences(self, verdict: Verdict) -> list[str]:
+        shown = verdict.differences if self._full else verdict.differences[:SHOWN_DIFFERENCES]
+        lines = [line for difference in shown for line in self._difference(difference)]
+        if more := len(verdict.differences) - len(shown):
+            lines.append(f"  ... and {more} more, which --full shows.")
+        return lines
+
+    def _difference(self, difference: Difference) -> list[str]:
+        expected, actual = (self._cut(_value(side)) for side in (difference.expected, difference.actual))
+        if len(line := f"{difference.place}: expected {expected}, got {actual}") <= self._width - 2:
+            return self._wrapped("  ", line)
+        sides = [*self._wrapped("    expected ", expected), *self._wrapped("    got      ", actual)]
+        return [*self._wrapped("  ", difference.place), *sides]
+
+    def _cause(self, episode: Episode) -> list[str]:
+        cause = episode.cause
+        return self._items([f"{words(cause.kind)}, step {cause.step}: {cause.detail}"] if cause else [])
+
+    def _diagnosis(self, episode: Episode) -> list[str]:
+        if not (view := episode.diagnosis):
+            return []
+        ratings = ", ".join(f"{name} {rating}/5" for name, rating in view.ratings.items())
+        fault = f"At fault: the {view.fault}. " if view.fault else ""
+        return self._items([f"{fault}{view.reasoning}".strip() or "No remark.", f"{ratings} (by {view.model})"])
+
+    def _tail(self, episode: Episode) -> str:
+        if self._full:
+            return episode.output
+        return "\n".join(episode.output.splitlines()[-10:]) if episode.ending in ("aborted", "agent_error") else ""
+
+    def _cut(self, text: str) -> str:
+        return text if self._full or len(text) <= SHORT else f"{text[:SHORT]}…"
+
+    def _items(self, texts: list[str]) -> list[str]:
+        return [line for text in texts for line in self._wrapped("  - ", text)]
+
+    def _wrapped(self, label: str, text: str) -> list[str]:
+        paragraphs = [line for line in printable(text).expandtabs(2).split("\n") if line.strip()]
+        room = self._width - len(label)
+        lines = [line for paragraph in paragraphs for line in textwrap.wrap(paragraph, room, break_on_hyphens=False)]
+        return [(" " * len(label) if number else label) + line for number, line in enumerate(lines)]
+
+
+def write_tools(run: Run) -> set[str]:
+    return {tool["name"] for tool in run.get("tools") if tool["writes"]}
+
+
+def words(kind: str) -> str:
+    return kind.replace("_", " ")
+
+
+def _joined(sections: dict[str, list[str]]) -> str:
+    return "\n\n".join("\n".join([title, *lines]) for title, lines in sections.items() if lines)
+
+
+def _call(action: Action) -> str:
+    return f"{action.name} {json.dumps(action.arguments, ensure_ascii=False)}"
+
+
+def _value(value: Any) -> str:
+    return "nothing" if value is None else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,1 @@
+"""One conversation between an agent and a user, and how it ends."""

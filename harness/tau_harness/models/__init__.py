@@ -1,0 +1,1 @@
+"""Model calls: retries and cost in `client`, and a transport under it."""

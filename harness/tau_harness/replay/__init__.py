@@ -1,0 +1,1 @@
+"""Grade conversations that were recorded elsewhere."""

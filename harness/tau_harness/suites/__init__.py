@@ -1,0 +1,1 @@
+"""Each suite's rules for an episode, and its prompts."""

@@ -1,0 +1,52 @@
+"""Two users without a script or a model: a person at the terminal, and a stand-in for calibration."""
+
+import os
+import sys
+from textwrap import indent
+
+import anyio
+
+from tau_harness.errors import Unscored
+from tau_harness.users import STOP
+from tau_server.console import notice
+
+
+class HumanUser:
+    def __init__(self, scenario: str) -> None:
+        self._scenario: str | None = scenario
+
+    async def reply(self, message: str) -> str:
+        if self._scenario:
+            notice(f"\nYou play the customer. Type /stop when you are done.\n\n{indent(self._scenario, '    ')}")
+            self._scenario = None
+        notice(f"\nAgent: {indent(message, '       ').lstrip()}")
+        line = ""
+        while not line.strip():
+            print("You:   ", end="", file=sys.stderr, flush=True)
+            if not (line := await _read_line()):
+                raise Unscored("The person who played the customer closed the input.")
+        return STOP if line.strip().lower() == "/stop" else line.strip()
+
+
+async def _read_line() -> str:
+    """A thread blocked on the terminal would hold up Ctrl-C, so one is used only where we cannot wait on the input."""
+    line = b""
+    try:
+        while not line.endswith(b"\n"):
+            await anyio.wait_readable(sys.stdin.fileno())
+            if not (byte := os.read(sys.stdin.fileno(), 1)):
+                break
+            line += byte
+    except (OSError, ValueError):  # Windows, or a file
+        return await anyio.to_thread.run_sync(sys.stdin.readline, abandon_on_cancel=True)
+    return line.decode(errors="replace")
+
+
+class StandInUser:
+    """Gives `oracle` and `null`, which do not listen, the two turns that they need."""
+
+    def __init__(self) -> None:
+        self._lines = iter(["Hello, I need some help.", "Please go on."])
+
+    async def reply(self, message: str) -> str:
+        return next(self._lines, STOP)

@@ -1,0 +1,97 @@
+"""The control routes, with which a harness opens sessions and reads their logs."""
+
+from typing import Any, TypeVar
+
+import anyio
+from pydantic import BaseModel, ValidationError
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+
+from tau_domains.errors import InputError
+from tau_server.limits import MAX_BODY
+from tau_server.log import Event, to_json
+from tau_server.session import Session, SessionOptions
+from tau_server.session_store import FullError, SessionStore
+from tau_server.sqlite import StorageError
+
+M = TypeVar("M", bound=BaseModel)
+MAX_WAIT = 20.0
+_STATUSES: dict[type[Exception], int] = {InputError: 400, FullError: 503, StorageError: 507}
+
+
+def control_app(sessions: SessionStore, about: dict[str, Any]) -> Starlette:
+    def find(request: Request) -> Session:
+        if not (session := sessions.get(request.path_params["id"])):
+            raise HTTPException(404, "No session has this id. It has ended, or it never existed.")
+        return session
+
+    async def describe(request: Request) -> JSONResponse:
+        return JSONResponse(about)
+
+    async def open_session(request: Request) -> JSONResponse:
+        session = sessions.open(await _body(request, SessionOptions))
+        return JSONResponse({"id": session.id, "mcp_url": f"{request.base_url}s/{session.id}/mcp"})
+
+    async def read_or_end(request: Request) -> JSONResponse:
+        session = find(request)
+        if request.method == "DELETE":
+            sessions.close(session)
+        return JSONResponse({"id": session.id, "log": to_json(session.log), "changes": session.db.changes()})
+
+    async def events(request: Request) -> JSONResponse:
+        session, after = find(request), request.query_params.get("after", "0")
+        if not (after.isdecimal() and len(after) < 10):
+            raise InputError("after must be the number of events that you already have.")
+        if request.method == "POST":
+            event = await _body(request, Event)
+            if (event.kind == "call" and event.status != "invalid") or (event.kind == "end") != bool(event.ending):
+                raise InputError("Calls go through MCP, and an ending goes in an event of the kind 'end'.")
+            session.append(event)
+        elif "wait" in request.query_params:
+            with anyio.move_on_after(MAX_WAIT):
+                async with anyio.create_task_group() as group:
+                    group.start_soon(close_if_abandoned, request, session)
+                    await session.wait_past(int(after))
+                    group.cancel_scope.cancel()
+        return JSONResponse({"events": to_json(session.log[int(after) :])})
+
+    async def close_if_abandoned(request: Request, session: Session) -> None:
+        """If a harness dies, nobody will play the customer of the episodes that it queued."""
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        if sessions.is_queued(session):
+            sessions.close(session)
+
+    async def queue(request: Request) -> JSONResponse:
+        sessions.queue(find(request))
+        return JSONResponse({})
+
+    routes = [
+        Route("/about", describe),
+        Route("/sessions", open_session, methods=["POST"]),
+        Route("/sessions/{id}", read_or_end, methods=["GET", "DELETE"]),
+        Route("/sessions/{id}/events", events, methods=["GET", "POST"]),
+        Route("/sessions/{id}/queue", queue, methods=["POST"]),
+    ]
+    return Starlette(routes=routes, exception_handlers=dict.fromkeys([HTTPException, *_STATUSES], _explain))
+
+
+async def _explain(request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, HTTPException):
+        return JSONResponse({"error": error.detail}, error.status_code)
+    return JSONResponse({"error": str(error)}, _STATUSES[type(error)])
+
+
+async def _body(request: Request, model: type[M]) -> M:
+    body = b""
+    async for chunk in request.stream():
+        if len(body := body + chunk) > MAX_BODY:
+            raise HTTPException(413, f"The body is larger than {MAX_BODY} bytes.")
+    try:
+        return model.model_validate_json(body or b"{}")
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{'.'.join(map(str, first['loc'])) or 'The body'}: {first['msg']}.") from None

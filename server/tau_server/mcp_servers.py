@@ -1,0 +1,253 @@
+"""Sessions as MCP servers. A session is ours and never the transport's, and it is addressed in one of three ways."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from functools import lru_cache
+from importlib.metadata import version
+from typing import Any
+
+import anyio
+from mcp import MCPError, types
+from mcp.server import Server
+
+from tau_domains.domain import Domain, Result
+from tau_domains.shared_tools import HANDOFF
+from tau_server import prompts
+from tau_server.client_info import Context, caller, client_of, remember_caller
+from tau_server.limits import encodable, limit_violation
+from tau_server.log import Event
+from tau_server.session import Session
+from tau_server.session_store import FullError, SessionStore
+from tau_server.sqlite import StorageError
+
+PROGRESS_SECONDS = 5.0
+POLICY_URI = "tau://policy"
+
+_START = types.Tool(
+    name="start_session",
+    description="Start serving a customer. Call this once, before any other tool. It returns the policy to follow.",
+    input_schema={"type": "object", "properties": {}},
+    annotations=types.ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False),
+)
+_MESSAGE = types.Tool(
+    name="message_customer",
+    description="Send a message to the customer and get their reply. It is the only way to reach them.",
+    input_schema={
+        "type": "object",
+        "properties": {"message": {"type": "string", "description": "What you say to the customer."}},
+        "required": ["message"],
+    },
+    annotations=types.ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False),
+)
+
+
+def session_server(domain: Domain, find: Callable[[Context], Session], *, policy: bool) -> Server[Any]:
+    """For a client that is configured per episode. The domain's tools keep their schemas."""
+
+    async def list_tools(ctx: Context) -> list[types.Tool]:
+        return tool_list(domain, messaging=find(ctx).terms.messaging)
+
+    async def call(ctx: Context, name: str, arguments: dict[str, Any]) -> Result:
+        return await _call(ctx, find(ctx), name, arguments)
+
+    async def watch(ctx: Context, call_next: Callable[[Context], Awaitable[Any]]) -> Any:
+        session = find(ctx)
+        _note_client(ctx, session)
+        _cancel_if_asked(ctx, [session])
+        return await call_next(ctx)
+
+    server = build(list_tools, call, domain.policy if policy else None)
+    server.middleware.append(watch)
+    return server
+
+
+def shared_server(sessions: SessionStore, *, policy: bool) -> Server[Any]:
+    """For a client with one fixed configuration. Every tool takes the id that `start_session` returns."""
+
+    async def list_tools(ctx: Context) -> list[types.Tool]:
+        return tool_list(sessions.domain, messaging=sessions.messaging, start=True, by_id=True)
+
+    async def call(ctx: Context, name: str, arguments: dict[str, Any]) -> Result:
+        if name == _START.name:
+            if not (session := sessions.start()):
+                return Result(prompts.NO_EPISODE)
+            _note_client(ctx, session)
+            return Result(f"session_id: {session.id}\nPass it to every other tool.\n\n{_welcome(session)}")
+        session_id = arguments.pop("session_id", None)
+        if not isinstance(session_id, str):
+            return Result("Error: Pass the session_id that start_session returned.", "invalid")
+        if not (session := sessions.for_agent(session_id)):
+            text = f"Error: No session has that id. If it is the one that start_session gave you: {prompts.ENDED}"
+            return Result(text, "invalid")
+        return await _call(ctx, session, name, arguments)
+
+    async def watch(ctx: Context, call_next: Callable[[Context], Awaitable[Any]]) -> Any:
+        _cancel_if_asked(ctx, sessions.episodes())
+        return await call_next(ctx)
+
+    server = build(list_tools, call, sessions.domain.policy if policy else None)
+    server.middleware.append(watch)
+    return server
+
+
+def stdio_server(sessions: SessionStore) -> Server[Any]:
+    """For a client that only starts commands. It has one sandbox, which `start_session` replaces."""
+    current: Session | None = None
+
+    async def list_tools(ctx: Context) -> list[types.Tool]:
+        return tool_list(sessions.domain, messaging=False, start=True)
+
+    async def call(ctx: Context, name: str, arguments: dict[str, Any]) -> Result:
+        nonlocal current
+        if current and name == _START.name:
+            sessions.close(current)
+            current = None
+        current = current or sessions.start()
+        assert current, "nothing can queue an episode over stdio"
+        return Result(_welcome(current)) if name == _START.name else await _call(ctx, current, name, arguments)
+
+    return build(list_tools, call, sessions.domain.policy)
+
+
+@lru_cache(maxsize=16)
+def tool_list(domain: Domain, *, messaging: bool, start: bool = False, by_id: bool = False) -> list[types.Tool]:
+    tools = [
+        types.Tool(
+            name=name,
+            description=tool.description,
+            input_schema=domain.schemas[name],
+            annotations=types.ToolAnnotations(
+                read_only_hint=not tool.writes and name != HANDOFF, destructive_hint=tool.writes, open_world_hint=False
+            ),
+        )
+        for name, tool in domain.offered.items()
+    ]
+    tools += [_MESSAGE] if messaging else []
+    tools = [_taking_session_id(tool) for tool in tools] if by_id else tools
+    # Without the mark, Claude Code hides the tools behind a search.
+    return [tool.model_copy(update={"meta": {"anthropic/alwaysLoad": True}}) for tool in [_START] * start + tools]
+
+
+def build(
+    list_tools: Callable[[Context], Awaitable[list[types.Tool]]],
+    call: Callable[[Context, str, dict[str, Any]], Awaitable[Result]],
+    policy: str | None,
+) -> Server[Any]:
+    """The policy goes out as instructions, a resource and a prompt, since each client loses some of these."""
+
+    async def on_list_tools(ctx: Context, _params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=await list_tools(ctx))
+
+    async def on_call_tool(ctx: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            text, status = await call(ctx, params.name, dict(params.arguments or {}))
+        except (FullError, StorageError) as error:
+            text, status = f"Error: {error}", "crashed"
+        # A refusal is the backend's normal answer. Some clients give up after two results marked as errors.
+        content = types.TextContent(type="text", text=encodable(text))
+        result = types.CallToolResult(content=[content], is_error=status in ("invalid", "crashed"))
+        # Given none, Gemini CLI parses the text as structured content, and fails the call if it is a number or a list.
+        if caller(ctx).get("name", "").startswith("gemini-cli"):
+            result.structured_content = {"result": content.text}
+        return result
+
+    async def on_list_resources(_ctx: Context, _params: object) -> types.ListResourcesResult:
+        resource = types.Resource(
+            name="policy", uri=POLICY_URI, description="The rules to follow.", mime_type="text/markdown"
+        )
+        return types.ListResourcesResult(resources=[resource] if policy else [])
+
+    async def on_list_templates(_ctx: Context, _params: object) -> types.ListResourceTemplatesResult:
+        return types.ListResourceTemplatesResult(resource_templates=[])
+
+    async def on_read_resource(_ctx: Context, params: types.ReadResourceRequestParams) -> types.ReadResourceResult:
+        if not policy or params.uri != POLICY_URI:
+            raise MCPError(types.INVALID_PARAMS, "No such resource.", {"uri": params.uri})
+        contents = types.TextResourceContents(uri=POLICY_URI, text=policy, mime_type="text/markdown")
+        return types.ReadResourceResult(contents=[contents])
+
+    async def on_list_prompts(_ctx: Context, _params: object) -> types.ListPromptsResult:
+        prompt = types.Prompt(name="policy", description="Act as the customer-service agent, under the policy.")
+        return types.ListPromptsResult(prompts=[prompt] if policy else [])
+
+    async def on_get_prompt(_ctx: Context, params: types.GetPromptRequestParams) -> types.GetPromptResult:
+        if not policy or params.name != "policy":
+            raise MCPError(types.INVALID_PARAMS, "No such prompt.")
+        message = types.PromptMessage(role="user", content=types.TextContent(type="text", text=policy))
+        return types.GetPromptResult(messages=[message])
+
+    server: Server[Any] = Server(
+        "tau",
+        version=_version(),
+        instructions=policy or None,
+        get_tool_input_schema=lambda _name: None,  # no argument travels in a header, so the SDK need not list tools
+        on_list_tools=on_list_tools,
+        on_call_tool=on_call_tool,
+        on_list_resources=on_list_resources,
+        on_list_resource_templates=on_list_templates,
+        on_read_resource=on_read_resource,
+        on_list_prompts=on_list_prompts,
+        on_get_prompt=on_get_prompt,
+    )
+    server.middleware[:] = [remember_caller]  # in place of the SDK's tracing: the log is our record
+    return server
+
+
+@lru_cache
+def _version() -> str:
+    return version("tau-harness")
+
+
+def _taking_session_id(tool: types.Tool) -> types.Tool:
+    schema = tool.input_schema
+    properties = {"session_id": {"type": "string", "description": "From start_session."}, **schema["properties"]}
+    required = ["session_id", *schema["required"]]
+    return tool.model_copy(update={"input_schema": {**schema, "properties": properties, "required": required}})
+
+
+def _welcome(session: Session) -> str:
+    terms = session.terms
+    parts = [prompts.briefing(session.domain.policy if terms.policy else None, messaging=terms.messaging)]
+    return "\n\n".join(parts + [prompts.opening(event.text) for event in session.log if event.kind == "customer"])
+
+
+def _note_client(ctx: Context, session: Session) -> None:
+    if not session.connected:
+        session.append(Event(kind="client", client=client_of(ctx)))
+
+
+def _cancel_if_asked(ctx: Context, candidates: Iterable[Session]) -> None:
+    """Over stateless HTTP the SDK cannot match a cancellation to its request. We do, unless its id is ambiguous."""
+    if ctx.method == "notifications/cancelled":
+        request = str((ctx.params or {}).get("requestId"))
+        scopes = [session.waiting[request] for session in candidates if request in session.waiting]
+        if len(scopes) == 1:
+            scopes[0].cancel()
+
+
+async def _call(ctx: Context, session: Session, name: str, arguments: dict[str, Any]) -> Result:
+    if name != _MESSAGE.name or not session.terms.messaging or session.ending:
+        return session.call(name, arguments)
+    message = arguments.get("message")
+    if not isinstance(message, str) or not message.strip():
+        return session.reject(name, "message_customer takes message, a text that is not empty.")
+    if problem := limit_violation(encodable(message)):
+        return session.reject(name, problem)
+
+    result = Result("Error: The call was cancelled. Send the same message again to get the reply.", "invalid")
+    async with anyio.create_task_group() as group:
+        session.waiting[str(ctx.request_id)] = group.cancel_scope
+        group.start_soon(_send_progress, ctx)
+        try:
+            result = Result(await session.message_customer(message))
+        finally:
+            session.waiting.pop(str(ctx.request_id), None)
+            group.cancel_scope.cancel()
+    return result
+
+
+async def _send_progress(ctx: Context) -> None:
+    waited = 0.0
+    while True:
+        await anyio.sleep(PROGRESS_SECONDS)
+        waited += PROGRESS_SECONDS
+        await ctx.session.report_progress(waited, message="Waiting for the customer")

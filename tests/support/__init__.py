@@ -1,0 +1,1 @@
+"""Helpers that tests share, and the programs that they start."""
