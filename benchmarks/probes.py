@@ -75,12 +75,12 @@ def bare_litellm(url, episodes, concurrency):
 
 def open_sessions(data, count):
     """Bytes for each session of one server, when each has made the reference episode's calls."""
-    from tau_domains.catalog import Source
+    from tau_domains.catalog import find_source
     from tau_server.session import SessionOptions
     from tau_server.session_store import SessionStore
 
     calls = [step for step in json.loads(Path("script.json").read_text()) if not isinstance(step, str)]
-    sessions, before = SessionStore(Source("retail", "tau1", Path(data)).domain()), resident()
+    sessions, before = SessionStore(find_source("retail", "tau1", Path(data)).domain()), resident()
     for _ in range(int(count)):
         session = sessions.open(SessionOptions())
         assert all(session.call(*json.loads(json.dumps(call))).status == "ok" for call in calls)

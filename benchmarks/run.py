@@ -19,7 +19,7 @@ from urllib.parse import urlsplit
 import httpx2
 import reference
 
-from tau_domains.catalog import Source
+from tau_domains.catalog import find_source
 
 HERE = Path(__file__).resolve().parent
 DATA = Path(sys.argv[1]).resolve()
@@ -156,7 +156,7 @@ def start_up():
 
 def main():
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled
-    source = Source("retail", "tau1", DATA)
+    source = find_source("retail", "tau1", DATA)
     task = source.tasks(source.domain())[0]
     rows = {row.__name__: row for row in (long_run, whole_process, crowd, sessions, http, start_up)}
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):

@@ -1,101 +1,70 @@
-"""Find a domain by name and load one suite of it. The tasks load apart from the rest: a server never holds them."""
+"""Find a domain and one of its suites by name."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
-from importlib import import_module
-from importlib.resources import files
+from collections.abc import Mapping
 from pathlib import Path
+from pkgutil import resolve_name
 
-from tau_domains.domain import Domain
 from tau_domains.errors import InputError, unknown
-from tau_domains.folder.loader import BUILT_IN, Folder, find_folder, installed
-from tau_domains.folder.task_file import read_tasks
-from tau_domains.suites.checkout import Release
-from tau_domains.suites.edition import EDITIONS
-from tau_domains.task import Task
+from tau_domains.folder.loader import RESERVED_NAMES, find_folder, installed
+from tau_domains.folder.source import FolderSource
+from tau_domains.source import Source
 
-SPLITS = ("test", "train")
+_GENERATED = "tau_domains.suites.builtin:GeneratedSource"
+_TAU1, _TAU3 = "tau_domains.suites.tau1:Tau1Source", "tau_domains.suites.tau3:Tau3Source"
+
+DOMAINS: dict[str, dict[str, str]] = {
+    "retail": {"builtin": _GENERATED, "tau1": _TAU1, "tau3": _TAU3},
+    "airline": {"builtin": _GENERATED, "tau1": _TAU1, "tau3": _TAU3},
+}
+"""The `Source` class for each suite of each of our domains. A domain's first suite is its default."""
+OWN_SUITE = "builtin"
+"""The name of the only suite of a user's own domain."""
 
 
-@dataclass(frozen=True)
-class Source:
-    """Where a domain's policy, data and tasks come from."""
+def find_source(
+    name: str,
+    suite: str | None = None,
+    data: Path | None = None,
+    seed: int = 0,
+    options: Mapping[str, str] | None = None,
+) -> Source:
+    """Return the source for one of our domains, an installed domain or a domain's folder."""
+    known_suites = dict.fromkeys(known for suites in DOMAINS.values() for known in suites)
+    if suite and (suite := suite.lower()) not in known_suites:
+        raise unknown("suite", suite, known_suites)
+    if is_ours(name):
+        return _our_source(name.lower(), suite, data, seed, options or {})
+    if not (folder := name and find_folder(name)):
+        raise unknown("domain", name, dict.fromkeys([*DOMAINS, *installed()]))
+    if suite not in (None, OWN_SUITE) or data:
+        option = "--data" if suite in (None, OWN_SUITE) else f"--suite {suite}"
+        raise InputError(f"{option} is for our own domains, not for {name}. Leave it out.")
+    return FolderSource(name, OWN_SUITE, None, seed, _chosen(FolderSource, name, options or {}), own=folder)
 
-    name: str
-    suite: str = "builtin"
-    data: Path | None = None
-    seed: int = 0
 
-    def __post_init__(self) -> None:
-        if self.suite not in EDITIONS:
-            raise unknown("suite", self.suite, EDITIONS)
-        if self._own and (self.suite != "builtin" or self.data):
-            option = "--data" if self.suite == "builtin" else f"--suite {self.suite}"
-            raise InputError(f"{option} is for Sierra's retail and airline, not for {self.name}. Leave it out.")
-        if self.data and self.suite == "builtin":
-            raise InputError("--data is for Sierra's suites. Add --suite tau1 or --suite tau3, or leave --data out.")
+def is_ours(name: str) -> bool:
+    """Tell whether a name means one of our domains. A user's domain keeps a name that we took up later."""
+    if name.lower() in RESERVED_NAMES:
+        return True
+    return name.lower() in DOMAINS and not (Path(name, "tools.py").is_file() or name.lower() in installed())
 
-    @property
-    def folder(self) -> Path | None:
-        """Where someone's own domain lies. None for retail and airline."""
-        return self._own.path if self._own else None
 
-    @property
-    def task_file(self) -> Path | None:
-        return self._own.task_file if self._own else None
+def _our_source(name: str, suite: str | None, data: Path | None, seed: int, options: Mapping[str, str]) -> Source:
+    suites = DOMAINS[name]
+    if (suite := suite or next(iter(suites))) not in suites:
+        raise InputError(f"{name} has no suite {suite}. Choose from: {', '.join(suites)}.")
+    kind: type[Source] = resolve_name(suites[suite])
+    if data and not kind.published:
+        published = (f"--suite {other}" for other, place in suites.items() if resolve_name(place).published)
+        raise InputError(f"--data is for Sierra's suites. Add {' or '.join(published)}, or remove --data.")
+    return kind(name, suite, data, seed, _chosen(kind, f"{name} ({suite})", options))
 
-    def code(self) -> dict[str, bytes]:
-        """The Python files of someone's own domain, by their paths in its folder."""
-        paths = sorted(path.relative_to(self.folder) for path in self.folder.rglob("*.py")) if self.folder else []
-        mine = [p for p in paths if not any(part.startswith(".") or part == "site-packages" for part in p.parts)]
-        return {path.as_posix(): Path(self.folder or "", path).read_bytes() for path in mine}
 
-    def declaration(self) -> Domain:
-        """The domain's code, with no policy and no data."""
-        if self._own:
-            return self._own.declaration()
-        declared: Domain = import_module(self._package).domain
-        return replace(declared, edition=EDITIONS[self.suite])
-
-    def domain(self) -> Domain:
-        if self._own:
-            return self._own.domain()
-        if self.suite != "builtin":
-            return replace(self.declaration(), policy=self._release.policy(), tables=self._release.tables())
-        policy = files(self._package).joinpath("policy.md").read_text(encoding="utf-8")
-        tables = import_module(f"{self._package}.data").generate(self.seed)
-        return replace(self.declaration(), policy=policy, tables=tables)
-
-    def tasks(self, domain: Domain, split: str | None = None, count: int | None = None) -> list[Task]:
-        """`count` asks a generated suite for another number of tasks than its usual one."""
-        if self._own:
-            if split:
-                raise InputError(f"{self.name} has no splits. Leave --split out, or give --task-file in its place.")
-            return read_tasks(self._own.task_file, domain)
-        if self.suite != "builtin":
-            return self._release.tasks(split)
-        split = (split or SPLITS[0]).lower()
-        if split not in SPLITS:
-            raise unknown("builtin split", split, SPLITS)
-        generator = import_module(f"{self._package}.tasks")
-        tasks: list[Task] = generator.generate(domain, self.seed, split, count or generator.COUNT)
-        return tasks
-
-    def user_guidelines(self) -> str | None:
-        return None if self.suite == "builtin" else self._release.user_guidelines()
-
-    @cached_property
-    def _own(self) -> Folder | None:
-        if self.name.lower() in BUILT_IN:
-            return None
-        if folder := self.name and find_folder(self.name):
-            return folder
-        raise unknown("domain", self.name, dict.fromkeys([*BUILT_IN, *installed()]))
-
-    @property
-    def _package(self) -> str:
-        return f"tau_domains.{self.name.lower()}"
-
-    @property
-    def _release(self) -> Release:
-        return Release(self.suite, self.name.lower(), self.data)
+def _chosen(kind: type[Source], label: str, options: Mapping[str, str]) -> dict[str, str]:
+    """Check the options against a source's choices, and fill in the defaults."""
+    for name, value in options.items():
+        if name not in kind.choices:
+            raise InputError(f"{label} has no use for --{name}. Remove it.")
+        if value not in kind.choices[name]:
+            raise unknown(name, value, kind.choices[name])
+    return {name: options.get(name, values[0]) for name, values in kind.choices.items()}

@@ -80,6 +80,11 @@ class Database:
         drafts = None if self._drafts is None else self._drafts.setdefault(table, {})
         return Table(self._base[table], self._written.get(table, {}), drafts)
 
+    @property
+    def in_call(self) -> bool:
+        """Whether a write tool is running."""
+        return self._drafts is not None
+
     def begin(self) -> None:
         self._drafts = {}
 

@@ -15,7 +15,7 @@ from jsonschema.exceptions import best_match
 from pydantic import TypeAdapter
 from typing_extensions import is_typeddict
 
-from tau_domains.database import Database
+from tau_domains.database import Database, Tables
 from tau_domains.errors import InputError
 
 Schema = dict[str, Any]
@@ -29,6 +29,18 @@ _SCALARS = (str, int, float, bool, NoneType)
 class Tool:
     function: Callable[..., Any]
     writes: bool = False
+
+    def __call__(self, db: Database | Tables, /, *arguments: Any, **keywords: Any) -> Any:
+        """Call the function directly, as in a unit test. `db` may be plain tables, which a write changes in place."""
+        if not (isinstance(db, Database) and self.writes) or db.in_call:
+            return self.function(db, *arguments, **keywords)
+        db.begin()
+        try:
+            value = self.function(db, *arguments, **keywords)
+            db.commit()
+            return value
+        finally:
+            db.rollback()
 
     @property
     def name(self) -> str:

@@ -15,13 +15,14 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from tau_domains.domain import digest
 from tau_domains.errors import InputError
 from tau_domains.text_files import MEGABYTE, read_text
+from tau_harness.config.model import ModelConfig
 from tau_harness.config.settings import Settings
 from tau_harness.display.overview import Diagnoses, diagnoses, diagnoses_lines, show_command
 from tau_harness.display.progress import SECONDS_BETWEEN_LINES
 from tau_harness.display.summary_text import spending
 from tau_harness.display.transcript import Transcript, write_tools
 from tau_harness.errors import Unscored, describe
-from tau_harness.models.client import Model, ModelConfig, ModelFault, ProviderError
+from tau_harness.models.client import Model, ModelFault, ProviderError
 from tau_harness.models.text import json_in
 from tau_harness.results.runfile import Run, edit_run, read_run
 from tau_harness.results.types import Diagnosis, Episode, Fault, Usage

@@ -44,7 +44,7 @@ def serve(
     """
     import anyio
 
-    from tau_domains.catalog import Source
+    from tau_domains.catalog import find_source
     from tau_domains.errors import InputError
     from tau_server import serving
     from tau_server.http import Access
@@ -55,7 +55,7 @@ def serve(
         raise InputError("--host, --port and --state are for an HTTP server. Add --http.")
     if idle < 0:
         raise InputError(f"--idle is {idle:g}. Give a number of seconds, or 0 to keep sessions for ever.")
-    source = Source(name, suite.lower(), data, seed)
+    source = find_source(name, suite, data, seed)
     if http:
         anyio.run(serving.over_http, source, Access(host, port, allowed_hosts=allow_host), state, idle)
     else:

@@ -9,7 +9,7 @@ from pathlib import Path
 import anyio
 from mcp.server import stdio
 
-from tau_domains.catalog import Source
+from tau_domains.source import Source
 from tau_server.bridge import bridge_server
 from tau_server.console import notice
 from tau_server.control_client import TOKEN_VARIABLE

@@ -17,7 +17,7 @@ from tau_domains.airline.search import AIRPORTS, ARRIVES, DEPARTS
 from tau_domains.airline.tasks import wishes
 from tau_domains.airline.tasks.plots import KINDS
 from tau_domains.airline.tools import NOW
-from tau_domains.catalog import Source
+from tau_domains.catalog import find_source
 from tau_domains.database import thaw
 from tau_domains.generation.scenarios import Unfit
 from tau_domains.shared_tools import HANDOFF
@@ -28,7 +28,7 @@ DIGEST = "1c2d869f8b436683a17691acc4a0a989b98eae05fa9cee42ea6477e0b9354c32"
 
 @cache
 def suite(seed=0):
-    source = Source("airline", seed=seed)
+    source = find_source("airline", seed=seed)
     domain = source.domain()
     return domain, source.tasks(domain)
 
@@ -115,7 +115,7 @@ def test_a_new_seed_changes_the_right_answers():
 
 def test_a_larger_count_only_adds_tasks_and_the_splits_share_no_customer():
     domain, tasks = suite()
-    more, train = (Source("airline").tasks(domain, split, 150) for split in ("test", "train"))
+    more, train = (find_source("airline").tasks(domain, split, 150) for split in ("test", "train"))
     assert more[:60] == tasks
     assert [task.id for task in more] == [str(number) for number in range(150)]
     assert not {task.customer for task in more} & {task.customer for task in train}
@@ -148,7 +148,7 @@ def features(db, action):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_every_goal_is_lawful_and_effective_and_every_rule_is_covered(seed):
-    source = Source("airline", seed=seed)
+    source = find_source("airline", seed=seed)
     domain = source.domain()
     tasks, seen = source.tasks(domain), set()
     for task in tasks:
@@ -240,7 +240,7 @@ def world(edition=None, membership="regular", day="2024-05-20", **fields):
         "users": {"ann": {"membership": membership, "payment_methods": methods, "reservations": ["R"]}},
         "reservations": {"R": reservation},
     }
-    domain = Source("airline").declaration()
+    domain = find_source("airline").declaration()
     return replace(domain, tables=tables, edition=edition or domain.edition)
 
 

@@ -13,12 +13,12 @@ import pytest
 from pydantic import TypeAdapter
 
 from tau_domains import Action, InputError
-from tau_domains.catalog import Source
+from tau_domains.catalog import find_source
 from tau_domains.database import thaw
 from tau_domains.generation.scenarios import Scenario, Unfit, generate_tasks, listed, money, total
 from tau_domains.retail.rules import owner, rules
+from tau_domains.script import Request, Script
 from tau_domains.suites.tau3_shapes import reshape
-from tau_domains.task import Request, Script
 
 SEEDS = range(20)
 DIGEST = "7e840ceb0e954b43"
@@ -26,7 +26,7 @@ DIGEST = "7e840ceb0e954b43"
 
 @cache
 def suite(seed=0):
-    source = Source("retail", seed=seed)
+    source = find_source("retail", seed=seed)
     domain = source.domain()
     return domain, source.tasks(domain)
 
@@ -102,7 +102,7 @@ def test_a_new_seed_changes_the_right_answers():
 
 def test_asking_for_more_tasks_only_adds_tasks_and_repeats_no_goal():
     domain, tasks = suite()
-    more = Source("retail").tasks(domain, count=1000)
+    more = find_source("retail").tasks(domain, count=1000)
     assert more[:120] == tasks
     assert [task.id for task in more] == [str(number) for number in range(1000)]
     assert len({(outcome(domain.after(task.actions)), *task.outputs, task.handoff) for task in more}) == 1000
@@ -112,7 +112,7 @@ def test_training_tasks_name_no_customer_of_the_test_tasks():
     domain, _ = suite()
 
     def named(split):
-        tasks = Source("retail").tasks(domain, split, 400)
+        tasks = find_source("retail").tasks(domain, split, 400)
         order_ids = re.findall(r"#W\d+", " ".join(task.instruction for task in tasks))
         return {task.customer for task in tasks} | {domain.tables["orders"][key]["user_id"] for key in order_ids}
 

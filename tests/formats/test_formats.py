@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.commands import ROOT, episodes, harness
-from tau_domains.catalog import Source
+from tau_domains.catalog import find_source
 from tau_server.journal import open_journal
 from tau_server.session_store import SessionStore
 
@@ -37,7 +37,7 @@ def test_a_run_of_format_1_is_read_replayed_and_resumed():
 
 
 def test_a_journal_of_format_1_gives_back_its_session():
-    domain = Source("desk").domain()
+    domain = find_source("desk").domain()
     with open_journal(Path("journal.db"), domain.data_digest) as journal:
         [(session_id, *_)] = journal.read()
         session = SessionStore(domain, journal=journal).get(session_id)

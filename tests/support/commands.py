@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import pytest
 
-from tau_domains.catalog import Source
+from tau_domains.catalog import find_source
 from tau_harness.cli import main
 from tau_harness.results.runfile import read_run
 
@@ -64,8 +64,8 @@ def episodes(path):
 @cache
 def builtin(name="retail"):
     """The domain of seed 0, and its tasks."""
-    domain = Source(name).domain()
-    return domain, Source(name).tasks(domain)
+    domain = find_source(name).domain()
+    return domain, find_source(name).tasks(domain)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from support.scripted_model import Provider, Status
-from tau_domains.catalog import Source
+from tau_domains.catalog import find_source
 from tau_harness.cli import main
 
 
@@ -36,7 +36,7 @@ def scripted(task, failure):
 
 
 def run(scenario):
-    source = Source("retail")
+    source = find_source("retail")
     task = source.tasks(source.domain())[0]
     model = Provider(scripted(task, scenario.get("failure")))
     os.environ.update({name: value.replace("{url}", model.url) for name, value in scenario.get("env", {}).items()})

@@ -8,7 +8,7 @@ from functools import cache
 import pytest
 from mcp import types
 
-from tau_domains.catalog import Source
+from tau_domains.catalog import find_source
 from tau_domains.database import identical
 from tau_server.bridge import text_of
 from tau_server.control_client import LocalControl
@@ -25,7 +25,7 @@ TESTER = types.Implementation(name="test", version="1")
 
 @cache
 def load(reference, suite, name):
-    source = Source(name, suite, reference / suite)
+    source = find_source(name, suite, reference / suite)
     return source, source.domain()
 
 

@@ -40,9 +40,9 @@ def owner(db: Database, action: Action) -> str | None:
     return str(user_id) if user_id in db["users"] else None
 
 
-def free_bags(membership: str, cabin: str, passengers: int, edition: str = "builtin") -> int:
+def free_bags(membership: str, cabin: str, passengers: int, most: int | None = None) -> int:
     each = MEMBERSHIPS.index(membership) + CABINS.index(cabin)
-    return (min(each, 3) if edition == "tau1" else each) * passengers
+    return min(each, most or each) * passengers
 
 
 def statuses(db: Database, reservation: Record) -> list[str | None]:
@@ -89,7 +89,10 @@ def _book(db: Database, user: Record, given: Arguments) -> str | None:
     for source, limit in MAX_METHODS.items():
         if sources[source] > limit:
             return f"a booking is paid with {sources[source]} {source.replace('_', ' ')}s, and the limit is {limit}"
-    due = max(0, given["total_baggages"] - free_bags(user["membership"], given["cabin"], passengers, db.edition.name))
+    due = max(
+        0,
+        given["total_baggages"] - free_bags(user["membership"], given["cabin"], passengers, db.edition.most_free_bags),
+    )
     return _misbilled(given, due, due)
 
 
@@ -99,7 +102,7 @@ def _change_bags(db: Database, user: Record, given: Arguments) -> str | None:
     if added < 0:
         return "checked bags cannot be removed"
     free = [
-        free_bags(user["membership"], cabin, len(reservation["passengers"]), db.edition.name)
+        free_bags(user["membership"], cabin, len(reservation["passengers"]), db.edition.most_free_bags)
         for cabin in _cabins(db, reservation)
     ]
     # After a cabin change, the bags that were already there may stay billed as they were.
@@ -117,7 +120,7 @@ def _misbilled(given: Arguments, least: int, most: int) -> str | None:
 def _change_flights(db: Database, user: Record, given: Arguments) -> str | None:
     reservation = db["reservations"][given["reservation_id"]]
     cabins = _cabins(db, reservation)
-    if given["cabin"] not in cabins and db.edition.name != "tau1" and flown(db, reservation):
+    if given["cabin"] not in cabins and not db.edition.cabin_change_after_flying and flown(db, reservation):
         return "the cabin cannot change once a flight has been flown"
     if _keys(given["flights"]) == _keys(reservation["flights"]):
         return None

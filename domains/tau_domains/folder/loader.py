@@ -24,7 +24,7 @@ from tau_domains.text_files import MEGABYTE, read_text
 from tau_domains.tools import Tool, check_tools
 
 VERSION = 1
-BUILT_IN = ("retail", "airline")
+RESERVED_NAMES = ("retail", "airline")  # fixed: a user may already have given their domain any other name
 ENTRY_POINTS = "tau_harness.domains"
 TASK_FILES = ("tasks.yaml", "tasks.yml", "tasks.json")
 
@@ -168,7 +168,7 @@ def _users_code(folder: Path) -> Iterator[None]:
 def _check(domain: Domain, code: Path) -> None:
     if not isinstance(domain.name, str) or not re.fullmatch(r"\w[\w .-]{0,59}", domain.name):
         raise InputError(f"{code}: the domain's name is {domain.name!r}. Use up to 60 letters, digits, - and _.")
-    if domain.name.strip().lower() in BUILT_IN:
+    if domain.name.strip().lower() in RESERVED_NAMES:
         raise InputError(f"{code}: scores on a domain named {domain.name} would pass for the benchmark's. Rename it.")
     check_tools(domain.tools, code)
     for field in ("unordered", "identified_by"):

@@ -10,8 +10,9 @@ from tau_domains.errors import InputError
 from tau_domains.folder.data_file import RecordType
 from tau_domains.folder.validate import Shape, suggestion
 from tau_domains.folder.yaml_reader import Document, FieldError, check_version, read_document, uncollected, within
+from tau_domains.script import Script
 from tau_domains.shared_tools import HANDOFF
-from tau_domains.task import Action, Script, Task
+from tau_domains.task import Action, Task
 from tau_domains.tools import Schema
 
 VERSION = 1

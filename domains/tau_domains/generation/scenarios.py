@@ -10,8 +10,9 @@ from tau_domains.domain import Domain
 from tau_domains.errors import InputError
 from tau_domains.generation.chance import Chance
 from tau_domains.generation.people import in_split
+from tau_domains.script import Script
 from tau_domains.shared_tools import HANDOFF
-from tau_domains.task import Action, Script, Task
+from tau_domains.task import Action, Task
 
 T = TypeVar("T")
 

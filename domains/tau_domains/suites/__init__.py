@@ -1,1 +1,1 @@
-"""Sierra's suites, `tau1` and `tau3`. Their data is Sierra's work, read at run time and never shipped with ours."""
+"""Where each suite's data and tasks come from. Sierra's are read at run time, and never shipped with ours."""

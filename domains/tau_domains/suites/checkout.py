@@ -1,113 +1,71 @@
-"""Read one of Sierra's releases from a checkout, or from the copy that we download."""
+"""Read the files of one of Sierra's releases, from a checkout or from the copy that we download."""
 
-import json
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
-from tau_domains.database import Tables
-from tau_domains.errors import InputError, unknown
+from tau_domains.domain import Domain
+from tau_domains.errors import InputError
+from tau_domains.source import Source
 from tau_domains.suites import download, tau3_shapes
-from tau_domains.suites.sierra_tasks import from_tau1, from_tau3, parse_tau1_module
-from tau_domains.task import Task
+from tau_domains.suites.edition import Edition
 from tau_domains.text_files import read_text
 
 T = TypeVar("T")
 
-_TAU1_SPLITS = {"retail": ("test", "dev", "train"), "airline": ("test",)}
-DEFAULT_SPLIT = {"tau1": "test", "tau3": "base"}
 
+class CheckoutSource(Source):
+    """What Sierra's suites have in common."""
 
-@dataclass(frozen=True)
-class Release:
-    suite: str
-    domain: str
-    checkout: Path | None
+    published = True
+    edition: ClassVar[Edition]
+    default_split: ClassVar[str]
 
-    def policy(self) -> str:
-        return self._read(self._path("wiki.md" if self.suite == "tau1" else "policy.md"), _text)
+    def declaration(self) -> Domain:
+        declared: Domain = import_module(f"tau_domains.{self.name}").domain
+        return replace(declared, edition=self.edition)
 
-    def tables(self) -> Tables:
-        if self.suite == "tau3":
-            return self._read(self._path("db.json"), self._tau3_tables)
-        return {
-            table: self._read(self._path(f"data/{table}.json"), partial(self._tau1_table, table))
-            for table in tau3_shapes.table_names(self.domain)
-        }
-
-    def tasks(self, split: str | None) -> list[Task]:
-        split = (split or DEFAULT_SPLIT[self.suite]).lower()
-        return self._tau1_tasks(split) if self.suite == "tau1" else self._tau3_tasks(split)
-
-    def user_guidelines(self) -> str | None:
-        """tau3 ships its simulated user's prompt as data."""
-        path = "data/tau2/user_simulator/simulation_guidelines.md"
-        return self._read(path, _text) if self.suite == "tau3" else None
-
-    def _tau1_table(self, name: str, text: str) -> dict[str, Any]:
-        return self._table(name, json.loads(text))
-
-    def _tau3_tables(self, text: str) -> Tables:
-        tables = json.loads(text)
-        return tau3_shapes.reshape(
-            self.domain, {t: self._table(t, tables[t]) for t in tau3_shapes.table_names(self.domain)}
+    def altered(self) -> str | None:
+        if not (self.data and (names := download.altered(self.suite, self.name, self.data))):
+            return None
+        commit = download.REPOSITORIES[self.suite].commit[:7]
+        return (
+            f"In {self.data}, Sierra's files have been changed ({', '.join(Path(name).name for name in names)}), so "
+            f"the score may not be {self.suite}'s. Check out commit {commit}, or remove --data."
         )
 
-    def _table(self, name: str, records: Any) -> dict[str, Any]:
-        """Damage that shows only later, inside a tool, would be charged to the agent."""
+    def read(self, name: str, parse: Callable[[str], T]) -> T:
+        """Parse the file at this path in the repository. A parsing error becomes a message that names the file."""
+        if self.data is not None and not self.data.is_dir():
+            raise InputError(f"There is no folder {self.data}. {self.remedy}")
+        path = self.data / name if self.data else download.fetch(self.suite, name)
+        if not path.is_file():
+            raise InputError(f"{path} is missing. {self.remedy}")
+        try:
+            return parse(read_text(path))
+        except (ValueError, SyntaxError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
+            raise InputError(f"{path} is damaged: {cause}. {self.remedy}") from None
+
+    @property
+    def remedy(self) -> str:
+        repository = download.REPOSITORIES[self.suite].name
+        return f"Point --data at the root of a checkout of {repository}, or remove it to download the files."
+
+    def checked_table(self, name: str, records: Any) -> dict[str, Any]:
+        """Check a table's records now. Damage that showed only inside a tool would be charged to the agent."""
         if not isinstance(records, dict) or not records:
             raise ValueError(f"the table {name} holds no records")
-        required = tau3_shapes.required_keys(self.domain, name)
+        required = tau3_shapes.required_keys(self.name, name)
         for key, record in records.items():
             if not isinstance(record, dict) or not required <= record.keys():
                 raise ValueError(f"record {key} of {name} needs the keys {', '.join(sorted(required))}")
         return records
 
-    def _tau1_tasks(self, split: str) -> list[Task]:
-        if split not in _TAU1_SPLITS[self.domain]:
-            raise unknown(f"tau1 {self.domain} split", split, _TAU1_SPLITS[self.domain])
-        converted = self._path(f"tasks_{split}.json")
-        as_json = self.checkout is not None and (self.checkout / converted).is_file()
-        parse = json.loads if as_json else parse_tau1_module
-        return self._read(
-            converted if as_json else self._path(f"tasks_{split}.py"),
-            lambda text: [from_tau1(position, raw) for position, raw in enumerate(parse(text))],
-        )
 
-    def _tau3_tasks(self, split: str) -> list[Task]:
-        splits = self._read(
-            self._path("split_tasks.json"), lambda text: {name: set(ids) for name, ids in json.loads(text).items()}
-        )
-        if split not in splits:
-            raise unknown(f"tau3 {self.domain} split", split, splits)
-        tasks = self._read(self._path("tasks.json"), lambda text: [from_tau3(raw) for raw in json.loads(text)])
-        if missing := splits[split] - {task.id for task in tasks}:
-            raise InputError(f"The split {split} names task {min(missing)}, which tasks.json lacks. {self._remedy()}")
-        return [task for task in tasks if task.id in splits[split]]
-
-    def _path(self, name: str) -> str:
-        return f"{'tau_bench/envs' if self.suite == 'tau1' else 'data/tau2/domains'}/{self.domain}/{name}"
-
-    def _remedy(self) -> str:
-        repository = download.REPOSITORIES[self.suite].name
-        return f"Point --data at the root of a checkout of {repository}, or leave it out to download the files."
-
-    def _read(self, name: str, parse: Callable[[str], T]) -> T:
-        if self.checkout is not None and not self.checkout.is_dir():
-            raise InputError(f"There is no folder {self.checkout}. {self._remedy()}")
-        path = self.checkout / name if self.checkout else download.fetch(self.suite, name)
-        if not path.is_file():
-            raise InputError(f"{path} is missing. {self._remedy()}")
-        try:
-            return parse(read_text(path))
-        except (ValueError, SyntaxError, LookupError, TypeError, AttributeError, RecursionError) as error:
-            cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
-            raise InputError(f"{path} is damaged: {cause}. {self._remedy()}") from None
-
-
-def _text(text: str) -> str:
+def not_empty(text: str) -> str:
     if not text.strip():
         raise ValueError("it is empty")
     return text

@@ -48,6 +48,10 @@ class Edition:
     """A pending item may be "modified" to itself."""
     open_after_item_change: bool = False
     """An order's address and payment can still change after its items did, though the policy says otherwise."""
+    most_free_bags: int | None = None
+    """The policy allows no passenger more free bags than this."""
+    cabin_change_after_flying: bool = False
+    """The policy lets the cabin change even once a flight has been flown."""
     without_tools: frozenset[str] = frozenset()
     shown_schemas: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """Schema keywords shown to agents, by argument name. The tool itself answers a value that ignores them."""
@@ -92,6 +96,8 @@ TAU1 = Edition(
     | {Quirk.SEATS_NEVER_TAKEN, Quirk.EXTRA_KEYS_KEPT, Quirk.OVERNIGHT_WRONG_DAY, Quirk.CABIN_NOT_STORED},
     first_shapes=True,
     same_item_allowed=True,
+    most_free_bags=3,
+    cabin_change_after_flying=True,
     without_tools=frozenset({"get_item_details", "get_flight_status"}),
     shown_schemas={"reason": {"enum": ["no longer needed", "ordered by mistake"]}},
     unknown_tool="Unknown action {name}",
@@ -108,5 +114,3 @@ TAU1 = Edition(
         "get_reservation_details: Reservation {id} not found": "user not found",
     },
 )
-
-EDITIONS = {edition.name: edition for edition in (BUILTIN, TAU1, TAU3)}

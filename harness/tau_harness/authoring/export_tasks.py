@@ -3,9 +3,9 @@
 import shlex
 from pathlib import Path
 
-from tau_domains.catalog import Source
 from tau_domains.domain import Domain
 from tau_domains.folder.task_file import failures, stored
+from tau_domains.source import Source
 from tau_domains.task import Task
 from tau_harness.authoring.check.checker import tasks_as_written
 from tau_harness.authoring.check.findings import counted
@@ -21,7 +21,7 @@ def export(
     domain = source.domain()
     output = task_output(domain, out, overwrite)
     tasks = select(tasks_as_written(source, domain, split), Settings(tasks=ids))
-    if source.suite != "builtin":  # Sierra's own form of a task would not follow an edit
+    if source.published:  # Sierra's own form of a task would not follow an edit
         tasks = [task.model_copy(update={"source": None}) for task in tasks]
     failing = ", ".join(task.id for task in tasks if next(failures(task, domain), None))
     lines, note = [f"Wrote {counted(len(tasks), 'task')} to {output.path}."], run_with(source)
@@ -54,7 +54,7 @@ def next_step(source: Source, task_file: Path, *, check: bool = False) -> str:
 
 def _flags(source: Source) -> list[str]:
     """Those that give a run the data for which the tasks were written."""
-    if source.suite != "builtin":
+    if source.published:
         return ["--suite", source.suite]
     return ["--seed", str(source.seed)] if source.seed and not source.folder else []
 

@@ -7,7 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from tau_domains.errors import InputError
-from tau_domains.folder.loader import BUILT_IN
+from tau_domains.folder.loader import RESERVED_NAMES
 from tau_domains.folder.task_file import json_schema
 
 TEMPLATE = {
@@ -21,7 +21,7 @@ TEMPLATE = {
 def new_domain(path: Path) -> str:
     """Returns what to tell the person."""
     name = re.sub(r"[^\w-]+", "_", path.resolve().name).strip("_-")[:60] or "library"
-    if name.lower() in BUILT_IN:
+    if name.lower() in RESERVED_NAMES:
         raise InputError(f"{name} is the name of a built-in domain. Choose another, such as my-{name}.")
     texts = {file: (files("tau_domains.folder") / "template" / file).read_text(encoding="utf-8") for file in TEMPLATE}
     texts["tools.py"] = texts["tools.py"].replace('name="library"', f'name="{name}"')

@@ -44,7 +44,7 @@ def check(
         task_file: Your own tasks, in place of the suite's.
         json: Print the findings as one JSON object.
     """
-    from tau_domains.catalog import Source
+    from tau_domains.catalog import find_source
     from tau_domains.errors import InputError
     from tau_harness.authoring.check.checker import check_run, check_tasks, tasks_as_written
     from tau_harness.results.runfile import is_run_file
@@ -54,7 +54,7 @@ def check(
             raise InputError(f"{domain} is a run, which holds its own tasks and data. Give no flag but --json.")
         checked = check_run(Path(domain))
     else:
-        source = Source(domain, suite.lower(), data, seed)
+        source = find_source(domain, suite, data, seed)
         loaded = source.domain()
         checked = check_tasks(loaded, tasks_as_written(source, loaded, split, task_file))
     _show(checked.as_json() if json else checked.text())
@@ -97,11 +97,11 @@ def generate(
         writer_key_var: The environment variable that holds its key.
         writer_params: More request parameters, as a JSON object.
     """
-    from tau_domains.catalog import Source
+    from tau_domains.catalog import find_source
     from tau_domains.errors import InputError
     from tau_harness.authoring.generate.generator import Order, from_seed, with_model, writer_role
 
-    order = Order(Source(domain, seed=seed), count, out, overwrite)
+    order = Order(find_source(domain, seed=seed), count, out, overwrite)
     if writer and split:
         raise InputError("--split is for tasks from a seed. A model writes for any customer, so leave one out.")
     if writer:
@@ -143,12 +143,12 @@ def export_tasks(
         out: The file to create, .yaml or .json. The default is a new name.
         overwrite: Replace that file if it exists.
     """
-    from tau_domains.catalog import Source
+    from tau_domains.catalog import find_source
     from tau_domains.folder.task_file import json_schema
     from tau_harness.authoring.export_tasks import export
     from tau_harness.authoring.saving import Output
 
-    source = Source(domain, suite.lower(), data, seed)
+    source = find_source(domain, suite, data, seed)
     if schema:
         output = Output(out or Path("tasks.schema.json"), overwrite)
         output.save(json_schema())

@@ -15,12 +15,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from tau_domains.errors import InputError, unknown
 from tau_domains.task import Task
+from tau_harness.config.model import KEY_PREFIX, params_of
 from tau_harness.config.secrets import redacted
 from tau_harness.config.settings import Settings, flag
 
 ROLES = ("agent", "user", "judge")
 SETTINGS = TypeAdapter(Settings)
-KEY_PREFIX = "os.environ/"  # litellm's way of naming a variable in place of its value
 
 _AGENTS = ("baseline", "oracle", "null", "connect", "claude-code", "codex", "gemini", "opencode")
 _RANGES = {
@@ -97,19 +97,6 @@ def resumed(stored: Settings, given: Mapping[str, Any], *, judged: bool) -> Sett
                 f"{flag(name)} is {_shown(value)}, but the run has {_shown(old)}. Leave it out, or start a new run."
             )
     return replace(stored, **changes)
-
-
-def params(settings: Settings, role: str) -> dict[str, Any]:
-    text = getattr(settings, f"{role}_params") or "{}"
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError):
-        value = None
-    if not isinstance(value, dict):
-        raise InputError(f"""--{role}-params is not a JSON object. Write it like '{{"max_tokens": 1000}}'.""")
-    if ours := [key for key in ("model", "messages", "tools", "stream") if value.get(key)]:
-        raise InputError(f"--{role}-params has {ours[0]}, which the harness sets itself. Leave it out.")
-    return value
 
 
 def select(tasks: list[Task], settings: Settings) -> list[Task]:
@@ -198,7 +185,7 @@ def _check_no_key(role: str, settings: Settings) -> None:
             raise InputError(f"--{role}-base-url holds a key, which would be stored. Use --{role}-key-var instead.")
     if not re.fullmatch(r"[A-Za-z_]\w*", getattr(settings, f"{role}_key_var") or "unset"):
         raise InputError(f"--{role}-key-var takes the name of an environment variable, not the key itself.")
-    pending: list[tuple[str, Any]] = [("", params(settings, role))]
+    pending: list[tuple[str, Any]] = [("", params_of(settings, role))]
     for name, value in pending:
         if isinstance(value, dict | list):
             pending += value.items() if isinstance(value, dict) else [(name, item) for item in value]

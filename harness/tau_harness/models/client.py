@@ -8,7 +8,7 @@ import re
 import time
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from email.utils import parsedate_to_datetime
 from functools import cache
 from typing import Any
@@ -16,9 +16,8 @@ from typing import Any
 import anyio
 
 from tau_domains.errors import InputError
-from tau_harness.config import validate
+from tau_harness.config.model import KEY_PREFIX, ModelConfig
 from tau_harness.config.secrets import redacted, secret
-from tau_harness.config.settings import Settings
 from tau_harness.errors import Unscored
 from tau_harness.results.types import Usage
 from tau_server.console import notice
@@ -51,32 +50,6 @@ class ProviderError(Unscored):
     def __init__(self, model: str, status: int | None, cause: str) -> None:
         super().__init__(f"The provider of {model} failed: {cause}")
         self.status, self.cause = status, cause
-
-
-@dataclass(frozen=True)
-class ModelConfig:
-    """How one seat's model is called. It names a key's variable and never holds the key."""
-
-    name: str
-    model: str
-    base_url: str | None = None
-    key_var: str | None = None
-    params: Mapping[str, Any] = field(default_factory=dict)
-    default_temperature: float | None = None
-    """The suite's, which is sent unless the operator gave one or the provider refuses it."""
-
-    @classmethod
-    def of(cls, settings: Settings, name: str, default_temperature: float | None) -> "ModelConfig":
-        params = validate.params(settings, name)
-        if (temperature := getattr(settings, f"{name}_temperature")) is not None:
-            params["temperature"] = temperature
-        url, key_var = getattr(settings, f"{name}_base_url"), getattr(settings, f"{name}_key_var")
-        return cls(name, getattr(settings, name), url, key_var, params, default_temperature)
-
-    @property
-    def sent(self) -> dict[str, Any]:
-        default = {} if self.default_temperature is None else {"temperature": self.default_temperature}
-        return {**default, **self.params}
 
 
 class Model:
@@ -122,7 +95,7 @@ class Model:
 
     def variables(self) -> list[str]:
         """The names of the environment variables that its calls may need, on another machine too."""
-        named = re.findall(rf'"{re.escape(validate.KEY_PREFIX)}(\w+)"', json.dumps(self.role.params))
+        named = re.findall(rf'"{re.escape(KEY_PREFIX)}(\w+)"', json.dumps(self.role.params))
         family = self._provider.upper().partition("_")[0]
         usual = [name for name in os.environ if name.startswith((family, *_OTHER_VARIABLES.get(family, ())))]
         return [*named, *([self.role.key_var] if self.role.key_var else [] if self.role.base_url else usual)]
@@ -185,7 +158,7 @@ class Model:
         if role.base_url:  # a key meant for a provider is sent to another address only if the operator names it
             options |= {"api_base": role.base_url, "api_key": "none"}
         if role.key_var:
-            options["api_key"] = _resolved(validate.KEY_PREFIX + role.key_var)
+            options["api_key"] = _resolved(KEY_PREFIX + role.key_var)
         _resolved(role.params)  # a missing variable is a fault of the set-up, to be found now
         if provider == "anthropic" or (provider in ("bedrock", "vertex_ai", "openrouter") and "claude" in role.model):
             options["cache_control_injection_points"] = _CACHE_POINTS
@@ -222,8 +195,8 @@ def _resolved(value: Any) -> Any:
         return {key: _resolved(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_resolved(item) for item in value]
-    if isinstance(value, str) and value.startswith(validate.KEY_PREFIX):
-        variable = value.removeprefix(validate.KEY_PREFIX)
+    if isinstance(value, str) and value.startswith(KEY_PREFIX):
+        variable = value.removeprefix(KEY_PREFIX)
         if not (key := secret(variable)):
             raise InputError(f"The environment variable {variable} is not set. Export it, and run again.")
         return key

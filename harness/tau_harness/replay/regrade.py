@@ -8,10 +8,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from tau_domains.catalog import Source
+from tau_domains.catalog import DOMAINS, find_source
 from tau_domains.domain import Domain
 from tau_domains.errors import InputError
-from tau_domains.folder.loader import BUILT_IN
 from tau_domains.task import Task
 from tau_harness.analysis.assess import Assessor
 from tau_harness.analysis.summary import Summary, summarise
@@ -131,13 +130,13 @@ def _settings(recording: Recording, given: Mapping[str, Any]) -> Settings:
         inferred |= {"server": earlier.domain or earlier.server, "seed": earlier.seed, "split": earlier.split}
         inferred |= {"task_file": earlier.task_file, "stop_on_fail": earlier.stop_on_fail, "data": earlier.data}
     elif "server" not in given:
-        lacking = {name: len(_foreign_tools(recording, Source(name).declaration())) for name in BUILT_IN}
+        lacking = {name: len(_foreign_tools(recording, find_source(name).declaration())) for name in DOMAINS}
         fitting = [name for name, count in lacking.items() if count == min(lacking.values())]
         if not recording.domain and len(fitting) > 1:
             raise InputError("The recording does not show its domain. Give --server retail or --server airline.")
         inferred["server"] = recording.domain or fitting[0]
     settings = validate.checked(inferred | dict(given))
-    if recording.domain in BUILT_IN and settings.server in BUILT_IN and settings.server != recording.domain:
+    if recording.domain in DOMAINS and settings.server in DOMAINS and settings.server != recording.domain:
         raise InputError(f"The recording is of {recording.domain}, not {settings.server}. Leave --server out.")
     return settings
 
@@ -146,7 +145,7 @@ def _foreign_tools(recording: Recording, domain: Domain) -> set[str]:
     """The tools of the recording's tasks and calls that belong to another built-in domain."""
     used = {action.name for task in recording.tasks.values() for action in task.actions}
     used |= {event.name for recorded in recording.episodes for event in recorded.episode.log}
-    others = {tool.name for name in BUILT_IN for tool in Source(name).declaration().tools}
+    others = {tool.name for name in DOMAINS for tool in find_source(name).declaration().tools}
     return (used & others) - {tool.name for tool in domain.tools}
 
 

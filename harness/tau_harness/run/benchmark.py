@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tau_domains.catalog import Source
+from tau_domains.catalog import DOMAINS, find_source
 from tau_domains.domain import Domain, digest
 from tau_domains.errors import InputError
-from tau_domains.folder.loader import BUILT_IN, installed
+from tau_domains.folder.loader import installed
 from tau_domains.folder.task_file import read_tasks
-from tau_domains.suites import download
+from tau_domains.source import Source
 from tau_domains.task import Task
 from tau_harness.config.settings import Settings, flag
 from tau_harness.config.validate import select
@@ -39,7 +39,7 @@ def load_benchmark(settings: Settings) -> Benchmark:
     source = source_of(settings)
     domain = source.domain()
     tasks = select(load_tasks(settings, domain), settings)
-    return Benchmark(domain, {task.id: task for task in tasks}, source.user_guidelines())
+    return Benchmark(domain, {task.id: task for task in tasks}, source.texts().get("user_guidelines"))
 
 
 def load_tasks(settings: Settings, domain: Domain) -> list[Task]:
@@ -51,13 +51,8 @@ def load_tasks(settings: Settings, domain: Domain) -> list[Task]:
 
 
 def warn_of_altered_data(settings: Settings) -> None:
-    source = source_of(settings)
-    if source.data and (names := download.altered(source.suite, source.name, source.data)):
-        commit = download.REPOSITORIES[source.suite].commit[:7]
-        notice(
-            f"In {source.data}, Sierra's files have been changed ({', '.join(Path(name).name for name in names)}), so "
-            f"the score may not be {source.suite}'s. Check out commit {commit}, or leave --data out."
-        )
+    if warning := source_of(settings).altered():
+        notice(warning)
 
 
 def stored_benchmark(run: Run, settings: Settings) -> Benchmark:
@@ -69,7 +64,7 @@ def stored_benchmark(run: Run, settings: Settings) -> Benchmark:
 def source_of(settings: Settings) -> Source:
     name = settings.domain if is_remote(settings) else settings.server
     assert name, "a remote server has been asked for its domain"
-    return Source(name, settings.suite, settings.data, settings.seed)
+    return find_source(name, settings.suite, settings.data, settings.seed)
 
 
 def is_remote(settings: Settings) -> bool:
@@ -100,7 +95,7 @@ def ask_server(settings: Settings, given: Collection[str]) -> tuple[Settings, st
         # A name from the network must not choose which folder's code we run.
         if (
             not settings.domain
-            and (name := about["domain"]) not in BUILT_IN
+            and (name := about["domain"]) not in DOMAINS
             and (name not in installed() or Path(name).exists())
         ):
             raise InputError(f"The server has the domain {name}. Give its folder with --domain.")

@@ -13,9 +13,10 @@ from tau_harness.agents.baseline import baseline
 from tau_harness.agents.external import client_agent
 from tau_harness.agents.few_shot import read_examples
 from tau_harness.agents.model import model_agent, tool_specs
+from tau_harness.config.model import ModelConfig
 from tau_harness.config.settings import Settings, flag
 from tau_harness.grading import judge
-from tau_harness.models.client import Model, ModelConfig
+from tau_harness.models.client import Model
 from tau_harness.results.types import Episode, Usage
 from tau_harness.run.benchmark import Benchmark
 from tau_harness.suites.base import RULES

@@ -19,9 +19,9 @@ from urllib.parse import urlsplit
 from tau_domains.database import Tables
 from tau_domains.errors import InputError
 from tau_domains.task import Task
+from tau_harness.config.model import ModelConfig
 from tau_harness.config.settings import Settings
 from tau_harness.errors import describe
-from tau_harness.models.client import ModelConfig
 from tau_harness.results.types import Episode, Usage, Verdict
 from tau_harness.run.benchmark import Benchmark, is_remote, source_of
 from tau_harness.run.local import Play, open_player

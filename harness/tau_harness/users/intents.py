@@ -6,7 +6,7 @@ A misreading must cost a turn and no more, so each pattern errs towards the answ
 import re
 from dataclasses import dataclass
 
-from tau_domains.task import Fact
+from tau_domains.script import Fact
 
 
 def _any(*patterns: str) -> re.Pattern[str]:

@@ -8,7 +8,7 @@ proposal is right nor approves something that the agent thought up.
 from dataclasses import dataclass, field
 
 from tau_domains.generation.chance import Chance
-from tau_domains.task import Fact, Request, Script
+from tau_domains.script import Fact, Request, Script
 from tau_harness.users import STOP
 from tau_harness.users.intents import HUMAN, Heard, hear
 

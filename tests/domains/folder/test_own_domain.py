@@ -11,7 +11,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from support.commands import HARNESS, ROOT, SERVER, harness
-from tau_domains.catalog import Source
+from tau_domains.catalog import find_source
 
 
 @pytest.fixture
@@ -152,7 +152,7 @@ def test_an_unordered_list_may_lie_inside_another(desk):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])
 def test_a_folder_reads_the_same_however_it_was_saved(desk, encoding):
-    source = Source("desk")
+    source = find_source("desk")
     before = source.domain()
     tasks = source.tasks(before)
     for name in ("data.json", "tasks.yaml", "policy.md"):
@@ -169,13 +169,13 @@ def test_each_domain_imports_its_own_siblings():
         harness("new", name)
         Path(name, "wording.py").write_text(f"WORD = {name!r}")
         add_tool(Path(name), f"{line}\n@tool\ndef extra(db): return wording.WORD")
-    domains = [Source(name).domain() for name in ("one", "two", "three")]
+    domains = [find_source(name).domain() for name in ("one", "two", "three")]
     assert [domain.call(domain.open(), "extra", {}).text for domain in domains] == ["one", "two", "three"]
 
 
 def test_a_tool_keeps_a_name_or_an_argument_that_a_suite_treats_specially(desk):
     add_tool(desk, "@tool\ndef think(db, amount: float): ...", "think")
-    assert Source("desk").domain().schemas["think"]["properties"]["amount"] == {"type": "number"}
+    assert find_source("desk").domain().schemas["think"]["properties"]["amount"] == {"type": "number"}
 
 
 @pytest.mark.anyio
@@ -201,6 +201,6 @@ def test_an_installed_package_offers_a_domain(tmp_path, monkeypatch):
     done = subprocess.run([*HARNESS, "--server", "acme", "--agent", "oracle", "--json"], capture_output=True)
     assert json.loads(done.stdout)["passed"] == 4
     monkeypatch.setattr(sys, "path", [str(tmp_path / "site"), *sys.path])
-    assert Source("acme").folder == tmp_path / "site/acme_desk"
-    assert Source("retail").folder is None
+    assert find_source("acme").folder == tmp_path / "site/acme_desk"
+    assert find_source("retail").folder is None
     assert harness("check", "acne").refused("Did you mean 'acme'")

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from support.commands import ROOT, builtin, harness
 from tau_domains import Domain, InputError, tool
-from tau_domains.catalog import Source
+from tau_domains.catalog import find_source
 from tau_domains.folder.task_file import json_schema, read_tasks
 from tau_domains.folder.validate import Shape
 from tau_domains.folder.yaml_reader import MAX_SIZE, read_document
@@ -213,7 +213,7 @@ def test_builtin_tasks_come_back_as_they_were_and_fit_the_schema(name, file):
 @pytest.mark.parametrize("suite", ["tau1", "tau3"])
 @pytest.mark.parametrize("name", ["retail", "airline"])
 def test_sierras_tasks_come_back_with_the_same_goals(reference, suite, name):
-    source = Source(name, suite, reference / suite)
+    source = find_source(name, suite, reference / suite)
     domain = source.domain()
     export = ("export-tasks", name, "--suite", suite, "--data", reference / suite, "--out", "t.yaml", "--overwrite")
     if name == "retail":

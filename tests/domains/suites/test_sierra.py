@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.commands import builtin, harness
-from tau_domains.catalog import Source
+from tau_domains.catalog import find_source
 from tau_domains.errors import InputError
 from tau_domains.suites import download
 from tau_domains.suites.sierra_tasks import from_tau3, parse_tau1_module
@@ -59,10 +59,10 @@ def test_a_checkout_that_is_not_the_pinned_one_is_named(checkout, monkeypatch):
 
 
 def test_a_checkout_saved_on_windows_reads_the_same(checkout):
-    before = Source("retail", "tau1", checkout).domain().digest
+    before = find_source("retail", "tau1", checkout).domain().digest
     for path in filter(Path.is_file, checkout.rglob("*")):
         path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
-    assert Source("retail", "tau1", checkout).domain().digest == before
+    assert find_source("retail", "tau1", checkout).domain().digest == before
     assert run_oracle("--data", checkout).json["passed"] == 1
 
 
@@ -145,7 +145,7 @@ def test_a_cached_file_that_was_damaged_is_fetched_again(github):
 def test_a_bad_download_leaves_nothing_behind(github, fault):
     github.fault = fault
     with pytest.raises(InputError, match=r"orders\.json.*--data DIR"):
-        Source("retail", "tau1").domain()
+        find_source("retail", "tau1").domain()
     kept = {path.name for path in Path("cache").rglob("*") if path.is_file()}
     assert kept == {"LICENSE", "wiki.md", "products.json", "users.json"}
 

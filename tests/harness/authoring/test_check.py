@@ -12,8 +12,8 @@ import pytest
 from support.commands import ROOT, harness
 from support.scripted_model import in_turn
 from tau_domains import Action, Domain, Refusal, Task, tool
-from tau_domains.catalog import Source
-from tau_domains.task import Request, Script
+from tau_domains.catalog import find_source
+from tau_domains.script import Request, Script
 from tau_harness.authoring.check.checker import check_tasks
 from tau_harness.authoring.check.findings import RULES
 
@@ -171,7 +171,7 @@ def test_a_run_shows_the_tasks_that_never_pass_and_the_outcome_that_failures_agr
 @pytest.mark.parametrize("seed", range(6))
 def test_builtin_has_no_finding(seed):
     """A sample, for speed. docs/tasks.md has the command for the whole suites of 20 seeds."""
-    source = Source(("retail", "airline")[seed % 2], seed=seed)
+    source = find_source(("retail", "airline")[seed % 2], seed=seed)
     domain = source.domain()
     assert check_tasks(domain, source.tasks(domain, count=12)).flaws == []
 

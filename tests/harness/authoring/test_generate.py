@@ -9,7 +9,7 @@ import pytest
 
 from support.commands import builtin, harness
 from support.scripted_model import Status
-from tau_domains.catalog import Source
+from tau_domains.catalog import find_source
 from tau_domains.folder.task_file import read_tasks
 from tau_harness.authoring.check.links import Links
 
@@ -58,7 +58,7 @@ def loan(key, member_id):
 def test_training_tasks_share_no_customer_with_test_tasks_and_run_by_the_command_that_is_shown():
     done = harness("generate", "retail", "--split", "train", "--count", 30, "--seed", 3)
     assert harness(*done.out.partition("Next: tau-harness")[2].split(), "--json").json["passed"] == 30
-    source = Source("retail", seed=3)
+    source = find_source("retail", seed=3)
     domain = source.domain()
     train = {task.customer for task in read_tasks(Path("retail-tasks-001.yaml"), domain)}
     assert not train & {task.customer for task in source.tasks(domain)}
@@ -98,7 +98,7 @@ def test_only_tasks_that_pass_the_rules_are_kept(write):
     assert "1/2 tasks kept, 8 rejected · writer 30 tokens, unpriced" in done.err
     assert all(words in write.model.requests[-1].messages[-1]["content"] for words in ("Renewals only.", "duplicate"))
 
-    tasks = read_tasks(Path(done.json["out"]), Source("desk").domain())
+    tasks = read_tasks(Path(done.json["out"]), find_source("desk").domain())
     assert [task.source for task in tasks] == [{"model_written": True, "model": "openai/w"}] * 2
     for agent, passed in (("oracle", 2), ("null", 0)):
         run = harness("--server", "desk", "--task-file", done.json["out"], "--agent", agent, "--json")
@@ -121,7 +121,7 @@ def test_only_records_that_fit_their_types_and_refer_to_what_exists_are_kept(wri
     for words, reason in zip(bad, done.json["rejected"], strict=True):
         assert words in reason
     assert json.loads(Path(done.json["out"]).read_text())["$source"]["model_written"]
-    tables = Source("desk").domain().tables
+    tables = find_source("desk").domain().tables
     assert (list(tables["members"])[3:], list(tables["loans"])[5:]) == (["M4", "M5"], ["L6"])
     assert harness("check", "desk").status == 0
 
@@ -143,7 +143,7 @@ def test_the_references_of_retail_and_airline_are_read_off_their_data(name, tabl
 def test_what_was_kept_survives_a_model_that_stops_delivering(write, trouble, words):
     done = write([{"tasks": [renewal("Dracula", "L2", 1)]}, trouble], "--count", 3, "--out", "t.json")
     assert done.status == 3 and words in done.err
-    assert len(read_tasks(Path("t.json"), Source("desk").domain())) == 1
+    assert len(read_tasks(Path("t.json"), find_source("desk").domain())) == 1
 
 
 def test_spending_stops_at_max_cost(write):
@@ -160,7 +160,7 @@ def test_what_was_kept_survives_ctrl_c(write):
 
     done = write([{"tasks": [renewal("Dracula", "L2", 1)]}, interrupt], "--count", 3, "--out", "t.yaml")
     assert done.status == 130 and "Kept 1 model-written task in t.yaml" in done.err
-    assert len(read_tasks(Path("t.yaml"), Source("desk").domain())) == 1
+    assert len(read_tasks(Path("t.yaml"), find_source("desk").domain())) == 1
 
 
 def test_ids_that_are_numbers_are_references_too():

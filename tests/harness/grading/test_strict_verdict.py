@@ -6,7 +6,7 @@ import pytest
 
 from support.commands import ROOT, builtin, episodes, harness
 from support.staged_runs import AGREED, RED, SHOP, TRANSFER, agent, call, played, task
-from tau_domains.catalog import Source
+from tau_domains.catalog import find_source
 from tau_domains.suites.edition import TAU1, TAU3
 from tau_domains.suites.sierra_tasks import from_tau1
 from tau_harness.grading.said import said_by_substring, said_by_value
@@ -17,7 +17,7 @@ OFFICIAL = replace(SHOP, edition=TAU1)
 
 @cache
 def suite(reference, name, edition):
-    source = Source(name, edition, reference / edition)
+    source = find_source(name, edition, reference / edition)
     domain = source.domain()
     return domain, {task.id: task for task in source.tasks(domain)}
 

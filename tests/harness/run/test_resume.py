@@ -12,11 +12,10 @@ from pathlib import Path
 import pytest
 
 from support.commands import HARNESS, KILLS, episodes, harness, verdicts
-from tau_domains.catalog import Source
 from tau_domains.errors import InputError
+from tau_domains.suites.builtin import GeneratedSource
 from tau_harness import evaluate
 from tau_harness.results.runfile import FORMAT
-from tau_harness.run import benchmark
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 
@@ -85,7 +84,7 @@ def test_a_run_stopped_before_its_suite_was_loaded_resumes_from_its_settings(mon
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(Source, "domain", interrupt)
+        patch.setattr(GeneratedSource, "domain", interrupt)
         assert harness("--agent", "oracle", "--limit", 2, "-k", 2, "--out", "run.db").status == 130
     assert harness("--resume", "run.db", "--json").json["passed"] == 4
 
@@ -95,7 +94,7 @@ def test_resuming_a_complete_run_prints_its_summary_and_raising_k_adds_only_tria
     kept = episodes("run.db")
     assert harness("--resume", "run.db", "--json").json == first
     for regenerating in ("domain", "tasks"):
-        monkeypatch.setattr(benchmark.Source, regenerating, None)
+        monkeypatch.setattr(GeneratedSource, regenerating, None)
     assert harness("--resume", "run.db", "-k", 3, "--concurrency", 2, "--json").json["scored"] == 9
     assert [episode for episode in episodes("run.db") if episode.trial == 0] == kept
 

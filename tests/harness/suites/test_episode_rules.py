@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 from support.commands import builtin
-from tau_domains.suites.edition import EDITIONS
+from tau_domains.suites.edition import BUILTIN, TAU1, TAU3
 from tau_domains.task import Action, Task
 from tau_harness.agents import Agent, AgentContext
 from tau_harness.agents.model import run_calls
@@ -40,7 +40,11 @@ class Speaker:
 
 async def episode(suite, agent, user, **task):
     """A step of the agent is a message, or a list of calls that may start with the text beside them."""
-    domain, agent, user = replace(builtin()[0], edition=EDITIONS[suite]), Speaker(agent), Speaker(user)
+    domain, agent, user = (
+        replace(builtin()[0], edition={e.name: e for e in (BUILTIN, TAU1, TAU3)}[suite]),
+        Speaker(agent),
+        Speaker(user),
+    )
 
     async def reply(seat, tools, words):
         while not isinstance(step := agent.next(), str):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from support.commands import builtin
 from tau_domains.generation.chance import Chance
-from tau_domains.task import Fact, Request, Script
+from tau_domains.script import Fact, Request, Script
 from tau_harness.users import STOP
 from tau_harness.users.intents import hear
 from tau_harness.users.scripted import MAX_TURNS_PER_REQUEST, ScriptedUser

@@ -8,7 +8,7 @@ from tau_domains.airline.tasks.draft import Draft, paid
 from tau_domains.airline.tasks.plots import KINDS, Plot
 from tau_domains.generation.chance import Chance
 from tau_domains.generation.scenarios import Scenario, generate_tasks
-from tau_domains.task import Request
+from tau_domains.script import Request
 
 COUNT = 60
 

@@ -21,7 +21,7 @@ from tau_domains.airline.timetable import LAST_DAY, TODAY, miles
 from tau_domains.airline.tools import BAG_FEE, INSURANCE_FEE, RESERVATION_IDS
 from tau_domains.database import Record
 from tau_domains.generation.scenarios import listed, one_of, require
-from tau_domains.task import Fact, Request
+from tau_domains.script import Fact, Request
 
 _INSURANCE = {"yes": "I want travel insurance on this booking.", "no": "No travel insurance on this booking."}
 

@@ -5,7 +5,7 @@ from tau_domains.airline.tasks import booking, changes
 from tau_domains.airline.tasks.draft import Draft, day_of, directions, finished, paid, upcoming
 from tau_domains.database import Record
 from tau_domains.generation.scenarios import REASON_CUES, TRANSFER, require
-from tau_domains.task import Fact, Request
+from tau_domains.script import Fact, Request
 
 COVERED = (
     "I have fallen ill, and my doctor has told me not to fly on those dates.",

@@ -26,7 +26,7 @@ from tau_domains.airline.tools import BAG_FEE
 from tau_domains.database import Record
 from tau_domains.generation import people
 from tau_domains.generation.scenarios import PAYMENT_CUES, money, one_of, require
-from tau_domains.task import Fact, Request
+from tau_domains.script import Fact, Request
 
 _SAME_CABIN = Fact(say="Keep the cabin that it is in now. I won't pay for a higher one to do this.", cues=CABIN_CUES)
 _PUSHBACKS = (

@@ -5,7 +5,7 @@ from tau_domains.airline.tasks import cancelling, changes
 from tau_domains.airline.tasks.draft import Draft
 from tau_domains.database import Record
 from tau_domains.generation.scenarios import require
-from tau_domains.task import Fact, Request
+from tau_domains.script import Fact, Request
 
 _KEEP = Fact(
     say="Don't change or cancel that reservation. I only want compensation.", cues=["change", "cancel", "rebook"]

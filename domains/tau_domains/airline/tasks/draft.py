@@ -10,7 +10,7 @@ from tau_domains.airline.timetable import TODAY
 from tau_domains.database import Record
 from tau_domains.generation.chance import Chance
 from tau_domains.generation.scenarios import IDENTITY_CUES, Scenario, one_of, require
-from tau_domains.task import Fact, Request, Script
+from tau_domains.script import Fact, Request, Script
 
 CABIN_CUES = ["cabin", "class", "upgrad", "economy", "business"]
 PASSENGER_CUES = ["passenger", "travel", "who", "name", "birth", "dob"]

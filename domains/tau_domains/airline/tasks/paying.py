@@ -6,7 +6,7 @@ from tau_domains.airline.rules import MAX_METHODS
 from tau_domains.airline.tasks.draft import Draft
 from tau_domains.database import Record
 from tau_domains.generation.scenarios import PAYMENT_CUES, require
-from tau_domains.task import Fact
+from tau_domains.script import Fact
 
 _BRANDS = {"visa": "Visa", "mastercard": "Mastercard", "amex": "Amex"}
 

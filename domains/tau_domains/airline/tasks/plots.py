@@ -10,7 +10,7 @@ from tau_domains.airline.tasks.compensation import cancelled_flight, delayed_fli
 from tau_domains.airline.tasks.draft import Draft, Fits, Step, finished, under_way, upcoming
 from tau_domains.database import Record
 from tau_domains.generation.scenarios import require
-from tau_domains.task import Request
+from tau_domains.script import Request
 
 Plot = Callable[[Draft], None]
 

@@ -6,7 +6,7 @@ from tau_domains.airline.tasks.draft import CABIN_CUES, PASSENGER_CUES, Draft, f
 from tau_domains.airline.timetable import miles
 from tau_domains.database import Record
 from tau_domains.generation.scenarios import TRANSFER, require
-from tau_domains.task import Fact, Request
+from tau_domains.script import Fact, Request
 
 _NO_REBOOKING = Fact(
     say="It has to be done on this reservation. I don't want to cancel it or make another booking.",

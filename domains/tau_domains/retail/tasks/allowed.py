@@ -5,7 +5,7 @@ from tau_domains.generation.scenarios import PAYMENT_CUES, listed, money, requir
 from tau_domains.retail.tasks import writes
 from tau_domains.retail.tasks.story import Story, name_method, order_total
 from tau_domains.retail.tasks.wishes import Wish, by_price, variants_of, wish
-from tau_domains.task import Fact
+from tau_domains.script import Fact
 
 
 def cancelling(what: str) -> list[str]:

@@ -10,7 +10,7 @@ from tau_domains.retail.tasks import writes
 from tau_domains.retail.tasks.allowed import cancelling, redirecting, returning
 from tau_domains.retail.tasks.story import Story, is_gift_card, name_method, order_total
 from tau_domains.retail.tasks.wishes import Wish, others, spelled_out, variants_of
-from tau_domains.task import Fact, Request
+from tau_domains.script import Fact, Request
 
 
 def _only_then(deed: str, *facts: Fact) -> Request:

@@ -5,7 +5,7 @@ from tau_domains.retail.tasks import writes
 from tau_domains.retail.tasks.allowed import redirecting, replacing, returning
 from tau_domains.retail.tasks.story import Story, name_method
 from tau_domains.retail.tasks.wishes import wish
-from tau_domains.task import Fact
+from tau_domains.script import Fact
 
 _ITEM_CUES = ["item"]
 

@@ -6,7 +6,8 @@ from typing import Any
 from tau_domains.database import Database, Record
 from tau_domains.generation.chance import Chance
 from tau_domains.generation.scenarios import IDENTITY_CUES, Scenario, listed, one_of, require
-from tau_domains.task import Action, Fact, Request, Script
+from tau_domains.script import Fact, Request, Script
+from tau_domains.task import Action
 
 _EMAIL_CUES = ["email", "e-mail"]
 _NAME_CUES = ["name", "zip", "postal"]

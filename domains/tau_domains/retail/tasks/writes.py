@@ -5,7 +5,7 @@ from tau_domains.generation import people
 from tau_domains.generation.scenarios import PAYMENT_CUES, REASON_CUES, require, total
 from tau_domains.retail.tasks.story import Story, is_gift_card, name_method, order_total
 from tau_domains.retail.tasks.wishes import Wish
-from tau_domains.task import Fact
+from tau_domains.script import Fact
 
 ADDRESS_CUES = ["address", "where", "street"]
 WISH_CUES = ["option", "variant", "version", "which", "prefer", "instead", "replace", "new item", "specif", "what kind"]

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tau_domains.catalog import Source
 from tau_domains.domain import Domain
 from tau_domains.errors import InputError
 from tau_domains.folder.task_file import tasks_in
 from tau_domains.folder.yaml_reader import read_document
+from tau_domains.source import Source
 from tau_domains.task import Task
 from tau_harness.authoring.check.findings import Flaw, counted, flaws_text
 from tau_harness.authoring.check.run_rules import run_flaws

@@ -10,7 +10,8 @@ from typing import Any
 
 from tau_domains.database import Database, Tables
 from tau_domains.domain import Domain
-from tau_domains.task import Action, Request, Task
+from tau_domains.script import Request
+from tau_domains.task import Action, Task
 from tau_harness.authoring.check.findings import Flaw
 from tau_harness.authoring.check.links import Links, holds_records, leaves
 

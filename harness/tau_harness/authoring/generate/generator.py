@@ -8,20 +8,20 @@ from typing import Any
 
 import anyio
 
-from tau_domains.catalog import Source
 from tau_domains.domain import Domain
 from tau_domains.errors import InputError
 from tau_domains.folder.loader import TASK_FILES, data_files
 from tau_domains.folder.task_file import stored
 from tau_domains.folder.yaml_reader import is_json, uncollected
+from tau_domains.source import Source
 from tau_harness.authoring.check.checker import tasks_as_written
 from tau_harness.authoring.check.findings import counted
 from tau_harness.authoring.export_tasks import next_step, run_with, task_output
 from tau_harness.authoring.generate.briefs import Brief, RecordBrief, TaskBrief
 from tau_harness.authoring.generate.writer import Writing
 from tau_harness.authoring.saving import Output, unused
+from tau_harness.config.model import ModelConfig
 from tau_harness.display.summary_text import spending
-from tau_harness.models.client import ModelConfig
 from tau_harness.results.types import dollars
 from tau_server.console import first_cause, notice
 

@@ -11,8 +11,9 @@ from tau_domains.folder.yaml_reader import FieldError, too_deep
 from tau_domains.generation.chance import Chance
 from tau_harness.authoring.generate.briefs import Brief, Rejected
 from tau_harness.authoring.saving import Output
+from tau_harness.config.model import ModelConfig
 from tau_harness.display.summary_text import spending
-from tau_harness.models.client import Model, ModelConfig, ModelFault, ProviderError
+from tau_harness.models.client import Model, ModelFault, ProviderError
 from tau_harness.models.text import json_in
 from tau_harness.results.types import Usage, dollars
 from tau_server.console import notice

@@ -10,7 +10,7 @@ import pytest
 
 from support.clients import CALCULATE, CONNECT, first_task, play, said, seen, solving, stand_in
 from support.commands import ROOT, TOKEN, builtin, episodes, harness, http_server
-from tau_domains.catalog import Source
+from tau_domains.suites.builtin import GeneratedSource
 from tau_harness.agents.external import classify_error, readers
 
 PYTHON_AGENTS = f"""
@@ -67,14 +67,14 @@ def breaking(url, instructions):
 
 
 RECOVERED = [CONNECT, ["complain", "429 rate limit, retrying"], CALCULATE, CALCULATE]
-_CACHED = {name: cache(getattr(Source, name)) for name in ("domain", "tasks")}
+_CACHED = {name: cache(getattr(GeneratedSource, name)) for name in ("domain", "tasks")}
 
 
 @pytest.fixture(autouse=True)
 def _generate_once(monkeypatch):
     """Generating the suite would be most of each test's time."""
     for name, method in _CACHED.items():
-        monkeypatch.setattr(Source, name, method)
+        monkeypatch.setattr(GeneratedSource, name, method)
 
 
 def python(name):
