@@ -5,12 +5,12 @@ import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from tau_domains.database import Database, Tables, freeze, thaw
-from tau_domains.errors import Refusal
+from tau_domains.errors import InputError, Refusal
 from tau_domains.suites.edition import PLAIN, Edition
-from tau_domains.task import Action
+from tau_domains.task import Action, Side, Task
 from tau_domains.tools import Schema, Tool
 
 Status = Literal["ok", "refused", "invalid", "crashed"]
@@ -24,7 +24,7 @@ class Result(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Domain:
-    """Declare `name` and `tools`, and whichever of the next five fields apply. Loading fills in the rest."""
+    """Declare `name` and `tools`, and whichever of the next six fields apply. Loading fills in the rest."""
 
     name: str
     tools: Sequence[Tool]
@@ -38,6 +38,8 @@ class Domain:
     """The id of the customer whose records this call touches, or None."""
     identified_by: Sequence[str] = ()
     """The tools that identify a customer by returning their id. With none, it is enough that they state it."""
+    sync: Callable[[Database], None] | None = None
+    """Runs as part of every write that succeeds, to bring records that depend on others up to date."""
 
     policy: str = ""
     tables: Tables = field(default_factory=dict, repr=False)
@@ -48,8 +50,14 @@ class Domain:
 
     @cached_property
     def offered(self) -> dict[str, Tool]:
-        """The tools of this edition, by name."""
-        return {tool.name: tool for tool in self.tools if tool.name not in self.edition.without_tools}
+        """The agent's tools, by name."""
+        return self.sides["agent"]
+
+    @cached_property
+    def sides(self) -> dict[Side, dict[str, Tool]]:
+        """The tools of this edition, by side and name."""
+        tools = [tool for tool in self.tools if tool.name not in self.edition.without_tools]
+        return {side: {tool.name: tool for tool in tools if tool.side == side} for side in get_args(Side)}
 
     @cached_property
     def schemas(self) -> dict[str, Schema]:
@@ -66,8 +74,19 @@ class Domain:
         descriptions = [tool.description for tool in self.offered.values()]
         return digest([self.data_digest, self.policy, self.schemas, descriptions])
 
-    def writes(self, name: str) -> bool:
-        return name in self.offered and self.offered[name].writes
+    def writes(self, name: str, side: Side = "agent") -> bool:
+        return name in self.sides[side] and self.sides[side][name].writes
+
+    def setup_of(self, task: Task) -> Tables:
+        """Return the records to lay over the database for a task: its `setup`, as its set-up calls leave it."""
+        if not task.setup_actions:
+            return task.setup
+        db = self.open(task.setup)
+        for action in task.setup_actions:
+            if (result := self.call(db, action.name, action.arguments, action.side)).status != "ok":
+                raise InputError(f"Task {task.id}: the set-up call {action.name} fails. {result.text}")
+        setup: Tables = thaw(db.changes())
+        return setup
 
     def open(self, setup: Tables | None = None) -> Database:
         """A private view of the database, with the records of `setup` laid over it."""
@@ -77,12 +96,12 @@ class Domain:
         """The database once these actions have run. As upstream, those that fail are skipped."""
         db = self.open(setup)
         for action in actions:
-            if self.writes(action.name):
-                self.call(db, action.name, action.arguments)
+            if self.writes(action.name, action.side):
+                self.call(db, action.name, action.arguments, action.side)
         return db
 
-    def call(self, db: Database, name: str, arguments: Mapping[str, Any]) -> Result:
-        tool = self.offered.get(name)
+    def call(self, db: Database, name: str, arguments: Mapping[str, Any], side: Side = "agent") -> Result:
+        tool = self.sides[side].get(name)
         if tool is None:
             return Result(self.edition.unknown_tool.format(name=name), "invalid")
         if problem := tool.problem(arguments):
@@ -92,6 +111,8 @@ class Domain:
         try:
             value = tool.function(db, **thaw(dict(arguments)))  # a copy, or it could change the task or the log
             text = value if isinstance(value, str) else json.dumps(value)
+            if tool.writes and self.sync:
+                self.sync(db)
             db.commit()
             return Result(text)
         except Refusal as refusal:

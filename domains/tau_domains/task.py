@@ -2,11 +2,13 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from tau_domains.script import CONFIG, Script
 
 Part = Literal["state", "outputs", "assertions"]
+Side = Literal["agent", "customer", "task"]
+"""Who can call a tool. Only a task's set-up and checks can call one whose side is `task`."""
 
 
 class _Model(BaseModel):
@@ -18,6 +20,30 @@ class Action(_Model):
 
     name: str
     arguments: dict[str, Any] = {}
+    side: Side = Field(default="agent", exclude_if=lambda side: side == "agent")
+    """Who makes the call."""
+
+
+class StateCheck(_Model):
+    """A question about the final state, asked of one of the domain's tools."""
+
+    name: str
+    arguments: dict[str, Any] = {}
+    side: Side = "task"
+    """Whose tool it is."""
+    returns: Any = True
+    """What it must return."""
+
+
+class CallCheck(_Model):
+    """A call that must be made."""
+
+    name: str
+    arguments: dict[str, Any] = {}
+    compare: list[str] | None = None
+    """The arguments that must be as given. The default is all that are given."""
+    side: Side = "agent"
+    """Who must make it."""
 
 
 class Task(_Model):
@@ -34,6 +60,14 @@ class Task(_Model):
     """Whether the agent must (true) or must not (false) transfer to a human. Leave it out if either will do."""
     setup: dict[str, dict[str, dict[str, Any]]] = {}
     """Records to lay over the database first, by table and id."""
+    setup_actions: list[Action] = []
+    """Calls to make after `setup`, before the episode starts. Nobody sees them."""
+    state_checks: list[StateCheck] = []
+    """What must hold in the final state. Leave `state` out of `graded` to use them in place of one goal database."""
+    required_calls: list[CallCheck] = []
+    """Calls that must be made, in any order."""
+    customer_tools: list[str] | None = None
+    """Which of the customer's tools they have. The default is all."""
     script: Script | None = None
     """Lets the scripted user play the task, with no model."""
     assertions: list[str] = []

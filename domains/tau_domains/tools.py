@@ -17,6 +17,7 @@ from typing_extensions import is_typeddict
 
 from tau_domains.database import Database, Tables
 from tau_domains.errors import InputError
+from tau_domains.task import Side
 
 Schema = dict[str, Any]
 
@@ -29,6 +30,7 @@ _SCALARS = (str, int, float, bool, NoneType)
 class Tool:
     function: Callable[..., Any]
     writes: bool = False
+    side: Side = "agent"
 
     def __call__(self, db: Database | Tables, /, *arguments: Any, **keywords: Any) -> Any:
         """Call the function directly, as in a unit test. `db` may be plain tables, which a write changes in place."""
@@ -102,16 +104,18 @@ class Tool:
 @overload
 def tool(function: Callable[..., Any], /) -> Tool: ...
 @overload
-def tool(*, writes: bool) -> Callable[[Callable[..., Any]], Tool]: ...
+def tool(*, writes: bool = False, side: Side = "agent") -> Callable[[Callable[..., Any]], Tool]: ...
 def tool(
-    function: Callable[..., Any] | None = None, /, *, writes: bool = False
+    function: Callable[..., Any] | None = None, /, *, writes: bool = False, side: Side = "agent"
 ) -> Tool | Callable[[Callable[..., Any]], Tool]:
     """Make a tool of a function. Use `@tool(writes=True)` for one that changes the database.
 
     The first parameter is the `Database`. The others need JSON types: `str`, `int`, `float`, `bool`, `Literal`,
     `list`, `dict` or a `TypedDict`. A returned string reaches the agent as it is, and anything else as JSON.
+
+    `side="customer"` gives the tool to the customer, and `side="task"` keeps it for tasks' set-up and checks.
     """
-    return Tool(function) if function else lambda function: Tool(function, writes)
+    return Tool(function) if function else lambda function: Tool(function, writes, side)
 
 
 def check_tools(tools: Sequence[Tool], declared_in: Path) -> None:

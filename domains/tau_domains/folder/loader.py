@@ -21,7 +21,7 @@ from tau_domains.folder.validate import Shape, suggestion
 from tau_domains.folder.yaml_reader import check_version
 from tau_domains.suites.edition import PLAIN
 from tau_domains.text_files import MEGABYTE, read_text
-from tau_domains.tools import Tool, check_tools
+from tau_domains.tools import check_tools
 
 VERSION = 1
 RESERVED_NAMES = ("retail", "airline")  # fixed: a user may already have given their domain any other name
@@ -49,9 +49,10 @@ class Folder:
         _check(domain, code)
         return replace(
             domain,
-            tools=[Tool(_quiet(tool.function), tool.writes) for tool in domain.tools],
+            tools=[replace(tool, function=_quiet(tool.function)) for tool in domain.tools],
             rules=domain.rules and _quiet(domain.rules),
             owner=domain.owner and _quiet(domain.owner),
+            sync=domain.sync and _quiet(domain.sync),
             edition=PLAIN,
         )
 
