@@ -50,30 +50,30 @@ class Environment:
             raise InputError(f"An Environment has no use for {other[0]}, since you run the agent. Leave it out.")
         if is_remote(chosen):
             raise InputError("An Environment holds its own sessions. Give it the domain's name or folder, not a URL.")
-        self._cast = RunPlan(chosen, load_benchmark(chosen), agent=_TRAINER)
-        self._assessor = Assessor(self._cast.suite.domain)
-        self._unchecked, self._checking = list(self._cast.models), anyio.Lock()
-        self.tasks = list(self._cast.suite.tasks)
+        self._plan = RunPlan(chosen, load_benchmark(chosen), agent=_TRAINER)
+        self._assessor = Assessor(self._plan.suite.domain)
+        self._unchecked, self._checking = list(self._plan.models), anyio.Lock()
+        self.tasks = list(self._plan.suite.tasks)
         """The ids of the tasks."""
-        self.tools = tool_specs(tool_list(self._cast.suite.domain, messaging=False))
+        self.tools = tool_specs(tool_list(self._plan.suite.domain, messaging=False))
         """The tools in OpenAI's format, to pass to the model."""
 
     async def reset(self, task: str | int, trial: int = 0) -> "Rollout":
         """Start an episode. Any number can be live at once. `trial` varies the user's wording and persona."""
-        cast = self._cast
-        if str(task) not in cast.suite.tasks:
+        plan = self._plan
+        if str(task) not in plan.suite.tasks:
             raise InputError(f"There is no task {task!r}. Choose one from Environment.tasks.")
         async with self._checking:
             while self._unchecked:
-                await cast.check(self._unchecked[0])
+                await plan.check(self._unchecked[0])
                 self._unchecked.pop(0)
-        chosen = cast.suite.tasks[str(task)]
+        chosen = plan.suite.tasks[str(task)]
         # A store of its own, so that a rollout which the trainer abandons is simply collected.
-        session = await LocalControl(SessionStore(cast.suite.domain)).open(cast.terms(chosen))
-        policy = None if cast.settings.no_policy else cast.suite.domain.policy
+        session = await LocalControl(SessionStore(plan.suite.domain)).open(plan.options(chosen))
+        policy = None if plan.settings.no_policy else plan.suite.domain.policy
         episode = Episode(task=chosen.id, trial=trial)
         rollout = Rollout(
-            cast, self._assessor, chosen, AgentContext(session, policy, cast.rules, _TRAINER.seconds, episode)
+            plan, self._assessor, chosen, AgentContext(session, policy, plan.rules, _TRAINER.seconds, episode)
         )
         await rollout._advance(None)
         return rollout
@@ -82,13 +82,13 @@ class Environment:
 class Rollout:
     """One live episode, from `Environment.reset`."""
 
-    def __init__(self, cast: RunPlan, assessor: Assessor, task: Task, seat: AgentContext) -> None:
-        self._cast, self._assessor, self._task, self._seat = cast, assessor, task, seat
-        self._conversation = Conversation(seat.session, cast.new_user(task, seat.episode), cast.rules)
+    def __init__(self, plan: RunPlan, assessor: Assessor, task: Task, context: AgentContext) -> None:
+        self._plan, self._assessor, self._task, self._context = plan, assessor, task, context
+        self._conversation = Conversation(context.session, plan.new_user(task, context.episode), plan.rules)
         self._turn = anyio.Lock()
-        self.messages = opening_messages(cast.rules, system_prompt(cast.rules, seat.policy))
+        self.messages = opening_messages(plan.rules, system_prompt(plan.rules, context.policy))
         """The conversation so far, in OpenAI's format: the model's next prompt."""
-        self.episode = seat.episode
+        self.episode = context.episode
         """The full record, once done."""
         self.done = False
         self.reward: float | None = None
@@ -101,25 +101,25 @@ class Rollout:
             return await self._advance(_assistant(message))
 
     async def _advance(self, message: Message | None) -> Step:
-        session, added = self._seat.session, [message] if message else []
+        session, added = self._context.session, [message] if message else []
         try:
             if message and message.get("tool_calls"):
-                async with self._seat.tools() as tools:
-                    added = await run_calls(message, self._seat, tools)
+                async with self._context.tools() as tools:
+                    added = await run_calls(message, self._context, tools)
             else:
                 talk = self._conversation
                 words = await (talk.answer(checked(message.get("content") or "")) if message else talk.open())
                 added += [] if session.ending else [{"role": "user", "content": words}]
         except Exception as error:
-            await end_for(first_cause(error), _TRAINER, self._seat)
+            await end_for(first_cause(error), _TRAINER, self._context)
         self.messages += added
         return await self._finish(added) if session.ending else Step(added)
 
     async def _finish(self, added: list[Message]) -> Step:
         episode = self.episode
-        episode.log, self.done = self._seat.session.log, True
+        episode.log, self.done = self._context.session.log, True
         self._assessor.assess(self._task, episode)
-        if judge := self._cast.models.get("judge"):
+        if judge := self._plan.models.get("judge"):
             await judge_episode(judge, self._assessor, self._task, episode)
         if episode.outcome == "unscored":
             return Step(added, done=True)

@@ -59,8 +59,8 @@ class LocalControl:
     def __init__(self, sessions: SessionStore, url: str = "") -> None:
         self.sessions, self.url = sessions, url
 
-    async def open(self, terms: SessionOptions) -> SessionHandle:
-        return _LocalHandle(self, self.sessions.open(terms))
+    async def open(self, options: SessionOptions) -> SessionHandle:
+        return _LocalHandle(self, self.sessions.open(options))
 
 
 class _LocalHandle(SessionHandle):
@@ -70,7 +70,7 @@ class _LocalHandle(SessionHandle):
 
     def client(self, info: types.Implementation) -> Client:
         session = self._session
-        return _client(session_server(session.domain, lambda _ctx: session, policy=session.terms.policy), info)
+        return _client(session_server(session.domain, lambda _ctx: session, policy=session.options.policy), info)
 
     async def append(self, event: Event) -> None:
         self._session.append(event)
@@ -92,8 +92,8 @@ class RemoteControl:
     def __init__(self, http: httpx2.AsyncClient, url: str, token: str) -> None:
         self.http, self.url, self._token = http, url.rstrip("/").removesuffix("/mcp"), token
 
-    async def open(self, terms: SessionOptions) -> SessionHandle:
-        return _RemoteHandle(self, (await self.request("POST", "/sessions", terms.model_dump_json()))["id"])
+    async def open(self, options: SessionOptions) -> SessionHandle:
+        return _RemoteHandle(self, (await self.request("POST", "/sessions", options.model_dump_json()))["id"])
 
     async def request(self, method: str, path: str, body: str | None = None) -> Any:
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}

@@ -122,7 +122,7 @@ class _App:
                 if not (session := self._sessions.for_agent(session_id)):
                     return _refusal(404, "No session has this address. It has ended, or it never existed.")
                 scope["tau.session"] = session
-                return self.per_session[session.terms.policy].handle_request
+                return self.per_session[session.options.policy].handle_request
             case ["mcp"] if self._access.shared:
                 if not (self._local or (token and _bears(headers, token, mcp_token(token)))):
                     return _refusal(401, "Off loopback, /mcp needs the header Authorization: Bearer <token>.")

@@ -26,9 +26,9 @@ class Journal:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    def open(self, session_id: str, terms: SessionOptions) -> None:
+    def open(self, session_id: str, options: SessionOptions) -> None:
         with transaction(self._db):
-            self._db.execute("INSERT INTO sessions VALUES (?, ?)", (session_id, terms.model_dump_json()))
+            self._db.execute("INSERT INTO sessions VALUES (?, ?)", (session_id, options.model_dump_json()))
 
     def append(self, session_id: str, events: list[Event]) -> None:
         rows = [(session_id, event.model_dump_json(exclude_defaults=True)) for event in events]
@@ -41,11 +41,11 @@ class Journal:
             self._db.execute("DELETE FROM sessions WHERE id = ?", (session_id,))
 
     def read(self) -> Iterator[tuple[str, SessionOptions, list[Event]]]:
-        for session_id, terms in self._db.execute("SELECT id, terms FROM sessions").fetchall():
+        for session_id, options in self._db.execute("SELECT id, terms FROM sessions").fetchall():
             rows = self._db.execute("SELECT event FROM events WHERE session = ? ORDER BY position", (session_id,))
             yield (
                 session_id,
-                SessionOptions.model_validate_json(terms),
+                SessionOptions.model_validate_json(options),
                 [Event.model_validate_json(row[0]) for row in rows],
             )
 

@@ -39,6 +39,8 @@ class Event(BaseModel):
     status: Status = "ok"
     client: dict[str, str] | None = None
     ending: Ending | None = None
+    evidence: str = ""
+    """What decided whose fault an ending was, such as `status 429`."""
 
     @property
     def action(self) -> Action:

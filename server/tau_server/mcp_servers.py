@@ -44,7 +44,7 @@ def session_server(domain: Domain, find: Callable[[Context], Session], *, policy
     """For a client that is configured per episode. The domain's tools keep their schemas."""
 
     async def list_tools(ctx: Context) -> list[types.Tool]:
-        return tool_list(domain, messaging=find(ctx).terms.messaging)
+        return tool_list(domain, messaging=find(ctx).options.messaging)
 
     async def call(ctx: Context, name: str, arguments: dict[str, Any]) -> Result:
         return await _call(ctx, find(ctx), name, arguments)
@@ -205,8 +205,8 @@ def _taking_session_id(tool: types.Tool) -> types.Tool:
 
 
 def _welcome(session: Session) -> str:
-    terms = session.terms
-    parts = [prompts.briefing(session.domain.policy if terms.policy else None, messaging=terms.messaging)]
+    options = session.options
+    parts = [prompts.briefing(session.domain.policy if options.policy else None, messaging=options.messaging)]
     return "\n\n".join(parts + [prompts.opening(event.text) for event in session.log if event.kind == "customer"])
 
 
@@ -225,7 +225,7 @@ def _cancel_if_asked(ctx: Context, candidates: Iterable[Session]) -> None:
 
 
 async def _call(ctx: Context, session: Session, name: str, arguments: dict[str, Any]) -> Result:
-    if name != _MESSAGE.name or not session.terms.messaging or session.ending:
+    if name != _MESSAGE.name or not session.options.messaging or session.ending:
         return session.call(name, arguments)
     message = arguments.get("message")
     if not isinstance(message, str) or not message.strip():

@@ -42,11 +42,11 @@ class Session:
         self,
         session_id: str,
         domain: Domain,
-        terms: SessionOptions,
+        options: SessionOptions,
         record: Callable[[str, list[Event]], None] | None = None,
     ) -> None:
-        self.id, self.domain, self.terms = session_id, domain, terms
-        self.db = domain.open(terms.setup)
+        self.id, self.domain, self.options = session_id, domain, options
+        self.db = domain.open(options.setup)
         self.log: list[Event] = []
         self.connected = False
         self.waiting: dict[object, anyio.CancelScope] = {}  # calls of message_customer, by request id
@@ -107,7 +107,7 @@ class Session:
             self._take(event)
         self._delivered = self._asked
         self._opened = time.monotonic() - (log[-1].time if log else 0)
-        self.db = self.domain.after(calls_run(log), self.terms.setup)
+        self.db = self.domain.after(calls_run(log), self.options.setup)
 
     async def wait_past(self, count: int) -> None:
         """Until the log is longer than `count` events, or has ended."""
@@ -144,7 +144,7 @@ class Session:
         return text == self._latest_message() and (self._asked or 0) >= (self._delivered or 0)
 
     def _take(self, event: Event) -> None:
-        every = self.terms.all_steps_count
+        every = self.options.all_steps_count
         match event.kind:
             case "client":
                 self.connected = True
@@ -168,20 +168,20 @@ class Session:
         self.log.append(event)
 
     def _ending_after(self, event: Event) -> Ending | None:
-        terms = self.terms
-        made = event.status == "ok" or (terms.failed_calls_end and event.arguments is not None)  # not unreadable
-        if event.name in terms.ending_tools and made:
+        options = self.options
+        made = event.status == "ok" or (options.failed_calls_end and event.arguments is not None)  # not unreadable
+        if event.name in options.ending_tools and made:
             return "handoff"
-        if event.status == "crashed" and terms.max_steps:
+        if event.status == "crashed" and options.max_steps:
             return "aborted"  # a bug in a tool is not the agent's doing
         if self._acts >= MAX_CALLS:
             return "step_limit"
         if self._calls_to_come:
             return None
-        if terms.max_errors and self._errors >= terms.max_errors:
+        if options.max_errors and self._errors >= options.max_errors:
             return "error_limit"
-        out_of_steps = terms.max_steps is not None and self._steps >= terms.max_steps
-        if out_of_steps and terms.all_steps_count:
+        out_of_steps = options.max_steps is not None and self._steps >= options.max_steps
+        if out_of_steps and options.all_steps_count:
             return "step_limit"
         if event.last:
             return "customer_left" if event.kind == "customer" else "agent_left"

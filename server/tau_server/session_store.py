@@ -27,30 +27,30 @@ class SessionStore:
         self._episodes: dict[str, SessionOptions] = {}  # the open sessions that a harness is running
         self._queue: dict[str, Session] = {}
         self._closed: OrderedDict[str, None] = OrderedDict()
-        for session_id, terms, log in journal.read() if journal else ():
-            self._add(session_id, terms).restore(log)
+        for session_id, options, log in journal.read() if journal else ():
+            self._add(session_id, options).restore(log)
 
     @property
     def policy_offered(self) -> bool:
-        return all(terms.policy for terms in self._episodes.values())
+        return all(options.policy for options in self._episodes.values())
 
     @property
     def messaging(self) -> bool:
-        return not self._sandboxes or any(terms.messaging for terms in self._episodes.values())
+        return not self._sandboxes or any(options.messaging for options in self._episodes.values())
 
     def episodes(self) -> Iterator[Session]:
         return (self._open[session_id][0] for session_id in self._episodes)
 
-    def open(self, terms: SessionOptions) -> Session:
+    def open(self, options: SessionOptions) -> Session:
         self._expire()
         if len(self._open) >= MAX_SESSIONS:
             raise FullError(f"The server holds its limit of {MAX_SESSIONS} sessions. End some, or let them expire.")
-        if strange := terms.setup.keys() - self.domain.tables.keys():
+        if strange := options.setup.keys() - self.domain.tables.keys():
             raise InputError(f"setup names the table {min(strange)!r}. Use one of: {', '.join(self.domain.tables)}.")
         session_id = secrets.token_hex(16)
         if self._journal:
-            self._journal.open(session_id, terms)
-        return self._add(session_id, terms)
+            self._journal.open(session_id, options)
+        return self._add(session_id, options)
 
     def get(self, session_id: str) -> Session | None:
         self._expire()
@@ -94,11 +94,11 @@ class SessionStore:
         # An agent under test could rehearse in a sandbox, so there are none while an episode runs.
         return self.open(SessionOptions()) if self._sandboxes and not self._episodes else None
 
-    def _add(self, session_id: str, terms: SessionOptions) -> Session:
-        session = Session(session_id, self.domain, terms, self._journal.append if self._journal else None)
+    def _add(self, session_id: str, options: SessionOptions) -> Session:
+        session = Session(session_id, self.domain, options, self._journal.append if self._journal else None)
         self._open[session_id] = session, time.monotonic()
-        if terms.max_steps:
-            self._episodes[session_id] = terms
+        if options.max_steps:
+            self._episodes[session_id] = options
         return session
 
     def _expire(self) -> None:

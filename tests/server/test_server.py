@@ -31,8 +31,8 @@ async def server(**options):
         yield http
 
 
-async def opened(http, **terms):
-    return (await http.post("/sessions", json=terms)).json()
+async def opened(http, **options):
+    return (await http.post("/sessions", json=options)).json()
 
 
 def pending_order():

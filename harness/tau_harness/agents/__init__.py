@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from mcp import Client, types
 
@@ -66,19 +66,22 @@ class Agent:
     """How to start an agent for an episode, and what it needs from the harness."""
 
     start: Callable[[AgentContext], AbstractAsyncContextManager[Reply]]
-    external: bool = False
-    """It is not ours. It reaches `seat.session.url` over HTTP, and an episode is unscored if it never does."""
+    address: Literal["in-process", "per-episode", "fixed"] = "in-process"
+    """How it reaches its tools: directly, at `context.session.url`, or at `/mcp` on `--port`."""
     messaging: bool = False
     """It has no chat channel, and speaks through `message_customer`."""
-    shared: bool = False
-    """It comes to `/mcp` at a fixed port and calls `start_session`."""
     briefed: bool = False
     """Its prompt holds the policy, so the server need not offer a second copy at the operator's expense."""
     keeps_time: bool = False
-    """It applies `seat.seconds` itself."""
+    """It applies `context.seconds` itself."""
     concurrency: int = 8
     seconds: float = 1800
     prompts: dict[str, str] = field(default_factory=dict)
     """What we tell it apart from the policy, for the run's record."""
     announce: Callable[[str], None] | None = None
     """Called with the server's base URL before the first episode."""
+
+    @property
+    def external(self) -> bool:
+        """Whether it is a client that we did not write, which reaches its tools over HTTP."""
+        return self.address != "in-process"

@@ -12,13 +12,13 @@ def oracle(tasks: Mapping[str, Task]) -> Agent:
     """The one agent that is shown the task. It makes the reference calls and says what is required."""
 
     @asynccontextmanager
-    async def start(seat: AgentContext) -> AsyncIterator[Reply]:
-        task = tasks[seat.episode.task]
+    async def start(context: AgentContext) -> AsyncIterator[Reply]:
+        task = tasks[context.episode.task]
         handoff = [Action(name=HANDOFF, arguments={"summary": "As the task requires."})] * bool(task.handoff)
         # A transfer can end the episode, so it waits until the outputs have been said.
         transfers = [action for action in task.actions if action.name == HANDOFF] or handoff
         turns = iter([[action for action in task.actions if action.name != HANDOFF], transfers])
-        async with seat.tools() as tools:
+        async with context.tools() as tools:
 
             async def reply(_words: str) -> str:
                 for action in next(turns, []):
@@ -31,7 +31,7 @@ def oracle(tasks: Mapping[str, Task]) -> Agent:
 
 
 @asynccontextmanager
-async def _do_nothing(_seat: AgentContext) -> AsyncIterator[Reply]:
+async def _do_nothing(_context: AgentContext) -> AsyncIterator[Reply]:
     async def reply(_words: str) -> str:
         return "Sorry, I cannot help with that."
 

@@ -40,17 +40,17 @@ def model_agent(model: Model, strategy: str, rules: Rules, examples: str = "") -
     listed: list[types.Tool] = []  # the same in every session, so it is asked for once
 
     @asynccontextmanager
-    async def start(seat: AgentContext) -> AsyncIterator[Reply]:
-        async with seat.tools() as tools:
+    async def start(context: AgentContext) -> AsyncIterator[Reply]:
+        async with context.tools() as tools:
             if not listed:
                 listed[:] = await tools.listed()
-            prompt = system_prompt(rules, seat.policy) + examples
+            prompt = system_prompt(rules, context.policy) + examples
             if strategy in _FORMS:
                 manual = "\n".join(json.dumps(spec["function"]) for spec in tool_specs(listed))
                 prompt += _IN_TEXT.format(tools=manual, form=_FORMS[strategy])
-                yield _InText(model, seat, tools, prompt).reply
+                yield _InText(model, context, tools, prompt).reply
             else:
-                yield _ToolCalling(model, seat, tools, prompt, tool_specs(listed)).reply
+                yield _ToolCalling(model, context, tools, prompt, tool_specs(listed)).reply
 
     method = _IN_TEXT.format(tools="{tools}", form=_FORMS[strategy]) if strategy in _FORMS else ""
     return Agent(start, briefed=True, prompts={"agent": rules.agent_prompt + examples + method})
@@ -72,18 +72,18 @@ def tool_specs(tools: list[types.Tool]) -> list[Message]:
     ]
 
 
-async def run_calls(message: Message, seat: AgentContext, tools: Tools) -> list[Message]:
+async def run_calls(message: Message, context: AgentContext, tools: Tools) -> list[Message]:
     """Run the tool calls of an assistant message, and return what goes into the history: it, then the results."""
-    calls = message["tool_calls"][: 1 if seat.rules.first_call_only else None]
+    calls = message["tool_calls"][: 1 if context.rules.first_call_only else None]
     aside = spoken(message.get("content") or "")[:MAX_TEXT]
-    await seat.session.append(Event(kind="turn", text=encodable(aside), calls=len(calls)))
+    await context.session.append(Event(kind="turn", text=encodable(aside), calls=len(calls)))
     kept, results = [], []
     for call in calls:
         name, written = call["function"].get("name") or "", call["function"].get("arguments") or "{}"
         if isinstance(arguments := _parsed(written), dict):
-            text = await _call(seat, tools, name, arguments)
+            text = await _call(context, tools, name, arguments)
         else:
-            text = await _reject(seat, name, f"The arguments are not a JSON object: {written!s:.500}")
+            text = await _reject(context, name, f"The arguments are not a JSON object: {written!s:.500}")
             written = "{}"
         # Providers refuse a history with broken JSON or an impossible name, which would pass for their outage.
         name = re.sub(r"[^\w-]", "_", name[:64], flags=re.ASCII) or "unnamed"
@@ -94,17 +94,17 @@ async def run_calls(message: Message, seat: AgentContext, tools: Tools) -> list[
 
 class _ModelAgent:
     def __init__(
-        self, model: Model, seat: AgentContext, tools: Tools, prompt: str, specs: list[Message] | None = None
+        self, model: Model, context: AgentContext, tools: Tools, prompt: str, specs: list[Message] | None = None
     ) -> None:
-        self._model, self._seat, self._tools, self._specs = model, seat, tools, specs
-        self._history = opening_messages(seat.rules, prompt)
+        self._model, self._context, self._tools, self._specs = model, context, tools, specs
+        self._history = opening_messages(context.rules, prompt)
         self._opening = len(self._history) + 1  # with the customer's first words
 
     async def _next(self) -> Message:
         """The model's next message that holds anything. An empty one never enters the history."""
         for _ in range(TRIES_FOR_A_REPLY):
             try:
-                message = await self._model.complete(self._history, self._seat.episode.usage, self._specs)
+                message = await self._model.complete(self._history, self._context.episode.usage, self._specs)
             except ModelFault as fault:
                 if isinstance(fault, Overflow) and len(self._history) == self._opening:
                     advice = "Give it a longer context, or a smaller max_tokens."
@@ -119,7 +119,7 @@ class _ToolCalling(_ModelAgent):
     async def reply(self, words: str) -> str:
         self._history.append({"role": "user", "content": words})
         while (message := await self._next()).get("tool_calls"):
-            self._history += await run_calls(message, self._seat, self._tools)
+            self._history += await run_calls(message, self._context, self._tools)
         self._history.append(message)
         return str(message["content"])
 
@@ -136,9 +136,9 @@ class _InText(_ModelAgent):
                 case {"name": "respond", "arguments": {"content": str(content)}} if content.strip():
                     return encodable(content)
                 case {"name": str(name), "arguments": dict(arguments)} if name != "respond":
-                    result = await _call(self._seat, self._tools, name, arguments)
+                    result = await _call(self._context, self._tools, name, arguments)
                 case _:
-                    result = await _reject(self._seat, "", f"Your reply has no valid action. Write: {_FORMAT}")
+                    result = await _reject(self._context, "", f"Your reply has no valid action. Write: {_FORMAT}")
             words = f"Result: {result}"
 
 
@@ -149,17 +149,17 @@ def _parsed(arguments: Any) -> Any:
         return None
 
 
-async def _call(seat: AgentContext, tools: Tools, name: str, arguments: dict[str, Any]) -> str:
+async def _call(context: AgentContext, tools: Tools, name: str, arguments: dict[str, Any]) -> str:
     # What the server would refuse may not even get there, and a transport's error would leave the episode unscored.
     if problem := limit_violation([name, arguments]):
-        return await _reject(seat, name, problem)
+        return await _reject(context, name, problem)
     return await tools.call(name, arguments)
 
 
-async def _reject(seat: AgentContext, name: str, problem: str) -> str:
+async def _reject(context: AgentContext, name: str, problem: str) -> str:
     """A call that cannot be sent is an error that the agent reads, and it costs a step."""
     text = encodable(f"Error: {problem}")
-    await seat.session.append(Event(kind="call", name=encodable(name[:200]), text=text, status="invalid"))
-    if seat.session.ending:
+    await context.session.append(Event(kind="call", name=encodable(name[:200]), text=text, status="invalid"))
+    if context.session.ending:
         raise Ended
     return text

@@ -16,7 +16,7 @@ SECONDS_BETWEEN_LINES = 30
 
 
 class Progress:
-    def __init__(self, total: int, cast: RunPlan) -> None:
+    def __init__(self, total: int, plan: RunPlan) -> None:
         console = Console(stderr=True)
         self._outcomes: Counter[str] = Counter()
         self._last_line = time.monotonic()
@@ -30,7 +30,7 @@ class Progress:
             transient=True,
             refresh_per_second=4,
             speed_estimate_period=600,  # an episode with real models takes minutes
-            disable=not console.is_terminal or cast.user == "human",
+            disable=not console.is_terminal or plan.user == "human",
         )
         self._task = self._bar.add_task("", total=total)
 

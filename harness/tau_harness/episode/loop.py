@@ -57,22 +57,22 @@ class Conversation:
         return words
 
 
-async def play(kind: Agent, seat: AgentContext, user: User, user_seconds: float) -> None:
+async def play(kind: Agent, context: AgentContext, user: User, user_seconds: float) -> None:
     """Play until the session has ended, however that comes about."""
-    session = seat.session
-    conversation = Conversation(session, user, seat.rules, user_seconds)
-    clock = _Clock(math.inf if kind.keeps_time else seat.seconds, OutOfTime())
+    session = context.session
+    conversation = Conversation(session, user, context.rules, user_seconds)
+    clock = _Clock(math.inf if kind.keeps_time else context.seconds, OutOfTime())
     try:
         words = await conversation.open()
         if not session.ending:
-            async with kind.start(seat) as reply:
+            async with kind.start(context) as reply:
                 while not session.ending:
                     answer = await clock.time(reply(words))
                     await session.refresh()
                     if not session.ending:
                         words = await conversation.answer(answer if kind.messaging else checked(answer))
     except Exception as raised:
-        await end_for(first_cause(raised), kind, seat)
+        await end_for(first_cause(raised), kind, context)
 
 
 def checked(words: str) -> str:
@@ -92,24 +92,24 @@ def acted(log: list[Event]) -> bool:
     return any(event.kind in ("call", "agent") for event in log)
 
 
-async def end_for(error: BaseException, kind: Agent, seat: AgentContext) -> None:
+async def end_for(error: BaseException, kind: Agent, context: AgentContext) -> None:
     """End the session with what the agent caused as its failure, and with anything else as no one's."""
     if isinstance(error, Ended):
         return
-    await seat.session.refresh()
-    took_part = acted(seat.session.log) or isinstance(error, BadReply)
+    await context.session.refresh()
+    took_part = acted(context.session.log) or isinstance(error, BadReply)
     ending: Ending = "aborted"
     if isinstance(error, AgentError):
         ending, text = "agent_error" if took_part or not kind.external else "aborted", str(error)
     elif isinstance(error, OutOfTime) and kind.external and took_part:
-        ending, text = "time_limit", f"It took more than {seat.seconds:g} s."
+        ending, text = "time_limit", f"It took more than {context.seconds:g} s."
     elif isinstance(error, OutOfTime):  # a bare model's time is its provider's doing
-        text = f"The agent gave no answer within {seat.seconds:g} s. Raise --episode-timeout if it is only slow."
+        text = f"The agent gave no answer within {context.seconds:g} s. Raise --episode-timeout if it is only slow."
     else:
         text = describe(error)
-    if kind.external and isinstance(error, AgentError | OutOfTime) and not connected(seat.session.log):
+    if kind.external and isinstance(error, AgentError | OutOfTime) and not connected(context.session.log):
         ending, text = "aborted", f"{NEVER_CONNECTED} {text}"
-    await seat.session.append(Event(kind="end", ending=ending, text=text))
+    await context.session.append(Event(kind="end", ending=ending, text=text))
 
 
 class _Clock:

@@ -115,7 +115,7 @@ def _tau1_episode(task: Task, episode: Episode, system: Json) -> Json:
 
 def _tau3_info(run: Run) -> Json:
     identity = run.identity
-    terms = RULES[identity["suite"]].terms
+    options = RULES[identity["suite"]].options
 
     def side(role: str, implementation: str) -> Json:
         sent = identity.get("params", {}).get(role)
@@ -126,8 +126,8 @@ def _tau3_info(run: Run) -> Json:
     return {
         "git_commit": f"tau-harness {identity.get('versions', {}).get('tau-harness') or version('tau-harness')}",
         "num_trials": min(run.trials.values()),
-        "max_steps": identity.get("max_steps") or terms.max_steps,
-        "max_errors": terms.max_errors or 0,
+        "max_steps": identity.get("max_steps") or options.max_steps,
+        "max_errors": options.max_errors or 0,
         "seed": identity.get("seed"),
         "agent_info": side("agent", "llm_agent"),
         "user_info": {**side("user", "user_simulator"), "global_simulation_guidelines": run.get("user_guidelines")},

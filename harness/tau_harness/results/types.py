@@ -130,6 +130,8 @@ class Episode(BaseModel):
     cause: Finding | None = None
     findings: list[Finding] = []
     """On the agent's conduct, and on slips of the simulated user."""
+    doubts: dict[str, str] = {}
+    """Signs that the set-up, and not the agent, may have decided the outcome: a sentence with a next step, by kind."""
     diagnosis: Diagnosis | None = None
     metrics: dict[str, float] = {}
     steps: int = 0

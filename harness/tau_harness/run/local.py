@@ -27,35 +27,35 @@ SECONDS_TO_LINGER = 1.5
 
 
 @asynccontextmanager
-async def open_player(cast: RunPlan) -> AsyncIterator[Play]:
+async def open_player(plan: RunPlan) -> AsyncIterator[Play]:
     _allow_many_sockets()
     async with AsyncExitStack() as stack:
         # Out of the environment while agents run, so that none inherits it or, in our own process, reads it.
         if token := os.environ.pop(TOKEN_VARIABLE, None):
             stack.callback(os.environ.__setitem__, TOKEN_VARIABLE, token)
-        if cast.agent.external:  # what an agent prints in our process must not spoil the summary
+        if plan.agent.external:  # what an agent prints in our process must not spoil the summary
             stack.enter_context(redirect_stdout(sys.stderr))
         control: LocalControl | RemoteControl
-        if is_remote(cast.settings):
-            control = RemoteControl(await stack.enter_async_context(http_client()), cast.settings.server, token or "")
+        if is_remote(plan.settings):
+            control = RemoteControl(await stack.enter_async_context(http_client()), plan.settings.server, token or "")
         else:
-            control = LocalControl(SessionStore(cast.suite.domain, sandboxes=False))
-            if cast.agent.external:
+            control = LocalControl(SessionStore(plan.suite.domain, sandboxes=False))
+            if plan.agent.external:
                 from tau_server.http import Access, serve
 
-                port = cast.settings.port if cast.agent.shared else 0
-                access = Access(port=port, shared=cast.agent.shared, policy=not cast.settings.no_policy)
+                port = plan.settings.port if plan.agent.address == "fixed" else 0
+                access = Access(port=port, shared=plan.agent.address == "fixed", policy=not plan.settings.no_policy)
                 control.url = await stack.enter_async_context(serve(control.sessions, access))
-        if cast.agent.announce:
-            cast.agent.announce(control.url)
-        yield _Player(cast, control).play
-        if cast.agent.shared:  # the last client, which we cannot wait for, has yet to read that it is over
+        if plan.agent.announce:
+            plan.agent.announce(control.url)
+        yield _Player(plan, control).play
+        if plan.agent.address == "fixed":  # the last client, which we cannot wait for, has yet to read that it is over
             await anyio.sleep(SECONDS_TO_LINGER)
 
 
 class _Player:
-    def __init__(self, cast: RunPlan, control: LocalControl | RemoteControl) -> None:
-        self._cast, self._control, self._assessor = cast, control, Assessor(cast.suite.domain)
+    def __init__(self, plan: RunPlan, control: LocalControl | RemoteControl) -> None:
+        self._plan, self._control, self._assessor = plan, control, Assessor(plan.suite.domain)
 
     async def play(self, task: Task, trial: int) -> Episode:
         episode, started = Episode(task=task.id, trial=trial), time.monotonic()
@@ -66,7 +66,7 @@ class _Player:
             episode.log = [*(event for event in episode.log if event.kind != "end"), lost]
         end, played = episode.log[-1], any(event.kind == "agent" for event in episode.log)
         # Doing nothing passes many tasks, so a client that never reached its tools must not be graded.
-        absent = self._cast.agent.external and not connected(episode.log)
+        absent = self._plan.agent.external and not connected(episode.log)
         if absent and end.ending != "aborted" and (played or end.ending != "customer_left"):
             episode.log[-1] = Event(kind="end", ending="aborted", text=f"{NEVER_CONNECTED} {end.text}".strip())
         episode.seconds = round(time.monotonic() - started, 3)
@@ -74,14 +74,14 @@ class _Player:
         return episode
 
     async def _converse(self, task: Task, episode: Episode) -> None:
-        cast, settings = self._cast, self._cast.settings
-        session = await self._control.open(cast.terms(task))
+        plan, settings = self._plan, self._plan.settings
+        session = await self._control.open(plan.options(task))
         episode.log = session.log
-        seconds = settings.episode_timeout or cast.agent.seconds
-        policy = None if settings.no_policy else cast.suite.domain.policy
-        seat = AgentContext(session, policy, cast.rules, seconds, episode, cast.suite.domain.offered)
+        seconds = settings.episode_timeout or plan.agent.seconds
+        policy = None if settings.no_policy else plan.suite.domain.policy
+        context = AgentContext(session, policy, plan.rules, seconds, episode, plan.suite.domain.offered)
         try:
-            await play(cast.agent, seat, cast.new_user(task, episode), math.inf if cast.user == "human" else seconds)
+            await play(plan.agent, context, plan.new_user(task, episode), math.inf if plan.user == "human" else seconds)
         finally:
             await session.close()
 

@@ -56,11 +56,11 @@ class RunPlan:
     def concurrency(self) -> int:
         return 1 if self.user == "human" else self.settings.concurrency or self.agent.concurrency
 
-    def terms(self, task: Task) -> SessionOptions:
+    def options(self, task: Task) -> SessionOptions:
         policy = not (self.settings.no_policy or self.agent.briefed)
-        steps = self.settings.max_steps or self.rules.terms.max_steps
+        steps = self.settings.max_steps or self.rules.options.max_steps
         update = {"setup": task.setup, "policy": policy, "messaging": self.agent.messaging, "max_steps": steps}
-        return self.rules.terms.model_copy(update=update)
+        return self.rules.options.model_copy(update=update)
 
     def new_user(self, task: Task, episode: Episode) -> User:
         if self.user == "scripted":
@@ -100,8 +100,8 @@ class RunPlan:
             "judge": models["judge"].role.model if "judge" in models else None,
             "params": {name: model.role.sent for name, model in models.items()},
             "prompts": {name: text for name, text in prompts.items() if text},
-            "max_steps": settings.max_steps or self.rules.terms.max_steps,
-            "max_errors": self.rules.terms.max_errors,
+            "max_steps": settings.max_steps or self.rules.options.max_steps,
+            "max_errors": self.rules.options.max_errors,
             "episode_timeout": settings.episode_timeout or self.agent.seconds,
             "versions": {name: version(name) for name in ("tau-harness", "mcp", *["litellm"] * bool(models))},
         }

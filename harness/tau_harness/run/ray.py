@@ -89,7 +89,7 @@ class _WorkerSetup:
 class Workers:
     """One actor for each core of the cluster. Ray places them, restarts them elsewhere, and retries their episodes."""
 
-    def __init__(self, cast: RunPlan) -> None:
+    def __init__(self, plan: RunPlan) -> None:
         import ray
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
@@ -97,7 +97,7 @@ class Workers:
         cores = sorted((i, node["NodeID"]) for node in nodes for i in range(int(node["Resources"].get("CPU", 0))))
         if not cores:
             raise InputError("The Ray cluster has no node with a CPU. Add a worker node, and run again.")
-        self.concurrency = cast.settings.concurrency or cast.agent.concurrency * len(cores)
+        self.concurrency = plan.settings.concurrency or plan.agent.concurrency * len(cores)
         # With a core each, a lost node's actors could not restart elsewhere. With none, Ray places them at random.
         options = {
             "num_cpus": 0.01,
@@ -107,9 +107,9 @@ class Workers:
         }
         places = [NodeAffinitySchedulingStrategy(node, soft=True) for _, node in cores[: self.concurrency]]
         actor: Any = ray.remote(_Worker)
-        self._orders = [ray.put(_orders(cast))]  # in a list, so that Ray sends the reference and not what it holds
+        self._orders = [ray.put(_orders(plan))]  # in a list, so that Ray sends the reference and not what it holds
         self._actors = [actor.options(scheduling_strategy=place, **options).remote() for place in places]
-        self._paying = [role for role in cast.models if role != "judge"]
+        self._paying = [role for role in plan.models if role != "judge"]
         self._free = deque(self._actors[i % len(self._actors)] for i in range(self.concurrency))
 
     async def __aenter__(self) -> Play:
@@ -146,21 +146,21 @@ class Workers:
         return episode
 
 
-def _orders(cast: RunPlan) -> _WorkerSetup:
-    suite = cast.suite
-    models = {name: model for name, model in cast.models.items() if name != "judge"}  # the driver judges
-    named = {cast.settings.agent_key_var or "", *(name for model in models.values() for name in model.variables())}
+def _orders(plan: RunPlan) -> _WorkerSetup:
+    suite = plan.suite
+    models = {name: model for name, model in plan.models.items() if name != "judge"}  # the driver judges
+    named = {plan.settings.agent_key_var or "", *(name for model in models.values() for name in model.variables())}
     return _WorkerSetup(
         version=version("tau-harness"),
-        settings=cast.settings,
+        settings=plan.settings,
         policy=suite.domain.policy,
         tables=suite.domain.tables,
         tasks=suite.tasks,
         user_guidelines=suite.user_guidelines,
-        examples=cast.examples,
+        examples=plan.examples,
         roles={name: model.role for name, model in models.items()},
         variables={name: os.environ[name] for name in named if name in os.environ},
-        domain_code=source_of(cast.settings).code(),
+        domain_code=source_of(plan.settings).code(),
         folder=Path.cwd(),
     )
 
@@ -192,13 +192,13 @@ class _Worker:
         try:
             self._orders = await orders
             with tempfile.TemporaryDirectory() as scratch:
-                async with open_player(self._cast(Path(scratch))) as play:
+                async with open_player(self._plan(Path(scratch))) as play:
                     ready.set_result(play)
                     await asyncio.Event().wait()
         except Exception as error:
             ready.set_exception(error)
 
-    def _cast(self, scratch: Path) -> RunPlan:
+    def _plan(self, scratch: Path) -> RunPlan:
         orders, settings = self._orders, self._orders.settings
         if (here := version("tau-harness")) != orders.version:
             raise InputError(f"it has tau-harness {here}. Install {orders.version} on every node.")

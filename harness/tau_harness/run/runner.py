@@ -56,46 +56,46 @@ def conduct(run: Run, given: Mapping[str, Any], loaded: Callable[[], None]) -> N
         if not run.get("folder"):
             run.put(folder=str(Path.cwd()))
         import_from(run.get("folder"))
-    cast = RunPlan(settings, suite, run.get("examples"))
+    plan = RunPlan(settings, suite, run.get("examples"))
     metrics = Metrics(settings.metric)
-    if (judged_tasks := sum(map(is_judged, suite.tasks.values()))) and "judge" not in cast.models:
+    if (judged_tasks := sum(map(is_judged, suite.tasks.values()))) and "judge" not in plan.models:
         notice(f"{judged_tasks} of these tasks need a judge to pass. Without --judge they are left unscored.")
     with ray.connected(settings.ray) if settings.ray else nullcontext():
         loaded()
-        anyio.run(_play, run, cast, metrics)
+        anyio.run(_play, run, plan, metrics)
 
 
-async def _play(run: Run, cast: RunPlan, metrics: Metrics) -> None:
-    settings = cast.settings
+async def _play(run: Run, plan: RunPlan, metrics: Metrics) -> None:
+    settings = plan.settings
     only_judging = bool(run.identity) and Schedule(run, settings).only_judging
-    roles = [name for name in cast.models if name == "judge" or not only_judging]
-    checks: dict[str, Usage] = {name: await cast.check(name) for name in roles}
-    _record(run, cast, roles)
+    roles = [name for name in plan.models if name == "judge" or not only_judging]
+    checks: dict[str, Usage] = {name: await plan.check(name) for name in roles}
+    _record(run, plan, roles)
     run.spend(checks)
 
     async with AsyncExitStack() as stack:
-        concurrency = cast.concurrency
+        concurrency = plan.concurrency
         if only_judging:
             play = None
         elif settings.ray:
-            workers = ray.Workers(cast)
+            workers = ray.Workers(plan)
             play, concurrency = await stack.enter_async_context(workers), workers.concurrency
         else:
-            play = await stack.enter_async_context(open_player(cast))
-        await Schedule(run, settings).complete(cast, play, concurrency, metrics.measure)
+            play = await stack.enter_async_context(open_player(plan))
+        await Schedule(run, settings).complete(plan, play, concurrency, metrics.measure)
 
 
-def _record(run: Run, cast: RunPlan, checked_roles: list[str]) -> None:
+def _record(run: Run, plan: RunPlan, checked_roles: list[str]) -> None:
     """Store what a new run is, or make sure that a resumed one is still that."""
-    settings, suite = cast.settings, cast.suite
-    identity, stored = {**suite.identity, **cast.identity}, run.identity
+    settings, suite = plan.settings, plan.suite
+    identity, stored = {**suite.identity, **plan.identity}, run.identity
     if code := source_of(settings).code():
         identity["versions"]["domain code"] = digest({name: text.hex() for name, text in code.items()})[:12]
     if not stored:
         warn_of_altered_data(settings)
         grader = Grader(suite.domain)
         floor = {task.id: grader.null_outcome(task) for task in suite.tasks.values()}
-        about = {"identity": identity, "examples": cast.examples, "user_guidelines": suite.user_guidelines}
+        about = {"identity": identity, "examples": plan.examples, "user_guidelines": suite.user_guidelines}
         run.change_settings(settings)
         run.store_suite(
             suite.domain, list(suite.tasks.values()), dict.fromkeys(suite.tasks, settings.k), floor, **about
@@ -107,7 +107,7 @@ def _record(run: Run, cast: RunPlan, checked_roles: list[str]) -> None:
                 f"The {role} would now be sent {sent}, but the run sent {stored['params'][role]}. Start a new run."
             )
     if (seconds := identity["episode_timeout"]) != stored["episode_timeout"]:
-        if cast.agent.external and any(episode.outcome != "unscored" for episode in run.episodes(logs=False)):
+        if plan.agent.external and any(episode.outcome != "unscored" for episode in run.episodes(logs=False)):
             raise InputError(
                 f"--episode-timeout is {seconds:g}, but the run has {stored['episode_timeout']:g}, and a client can "
                 "fail by it. Leave it out, or start a new run."

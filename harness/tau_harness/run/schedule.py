@@ -45,12 +45,12 @@ class Schedule:
         return not self._settings.stop_on_fail and self._unjudged.issuperset(self.waiting)
 
     async def complete(
-        self, cast: RunPlan, play: Play | None, concurrency: int, measure: Callable[[Episode], None]
+        self, plan: RunPlan, play: Play | None, concurrency: int, measure: Callable[[Episode], None]
     ) -> None:
-        assessor, changed = Assessor(cast.suite.domain), anyio.Event()
+        assessor, changed = Assessor(plan.suite.domain), anyio.Event()
 
         async def one(task_id: str, trial: int) -> None:
-            task = cast.suite.tasks[task_id]
+            task = plan.suite.tasks[task_id]
             episode = earlier = self._run.episode(task_id, trial) if (task_id, trial) in self._saved else None
             if not episode or episode.ending == "aborted":
                 assert play, "there is more to do than judging"
@@ -59,8 +59,8 @@ class Schedule:
                 measure(episode)
                 self._run.save(episode, replaces=earlier)  # before judging: a transcript is never paid for twice
                 add_usage(self._usage, episode.usage)
-            if awaits_judge(episode) and "judge" in cast.models:
-                spent = await judge_episode(cast.models["judge"], assessor, task, episode)
+            if awaits_judge(episode) and "judge" in plan.models:
+                spent = await judge_episode(plan.models["judge"], assessor, task, episode)
                 measure(episode)
                 self._run.save(episode)
                 add_usage(self._usage, spent)
@@ -68,7 +68,7 @@ class Schedule:
             progress.update(episode, self._left(), self._usage)
             changed.set()
 
-        with Progress(self._left(), cast) as progress:
+        with Progress(self._left(), plan) as progress:
             async with anyio.create_task_group() as group:
                 while self._live or (self.waiting and not self._must_stop()):
                     if self.waiting and self._live < concurrency and self._has_room():

@@ -14,7 +14,7 @@ MARKERS = (STOP, "###TRANSFER###", "###OUT-OF-SCOPE###")
 class Rules:
     """The defaults are those of `builtin`."""
 
-    terms: SessionOptions
+    options: SessionOptions
     greeting_seen: bool = False
     """The greeting that prompts the user is also the first message of the agent's history."""
     stop_markers: tuple[str, ...] = (STOP,)

@@ -46,20 +46,20 @@ async def episode(suite, agent, user, **task):
         Speaker(user),
     )
 
-    async def reply(seat, tools, words):
+    async def reply(context, tools, words):
         while not isinstance(step := agent.next(), str):
             calls = [{"function": {"name": call[0], "arguments": call[1]}} for call in step if isinstance(call, tuple)]
             await run_calls(
-                {"content": step[0] if isinstance(step[0], str) else None, "tool_calls": calls}, seat, tools
+                {"content": step[0] if isinstance(step[0], str) else None, "tool_calls": calls}, context, tools
             )
         return step
 
     @asynccontextmanager
-    async def start(seat):
-        async with seat.tools() as tools:
-            yield partial(reply, seat, tools)
+    async def start(context):
+        async with context.tools() as tools:
+            yield partial(reply, context, tools)
 
-    session = await LocalControl(SessionStore(domain)).open(RULES[suite].terms)
+    session = await LocalControl(SessionStore(domain)).open(RULES[suite].options)
     await play(Agent(start), AgentContext(session, None, RULES[suite], 60, Episode(task="0", trial=0)), user, 60)
     return session.log, Grader(domain).grade(Task(id="0", instruction="", **task), session.log), user.heard
 
@@ -147,8 +147,8 @@ async def test_tau3_counts_messages_turns_and_batches_up_to_two_hundred(batches,
 
 
 async def test_on_tau3_the_step_limit_overrides_a_stop_on_the_same_step(monkeypatch):
-    terms = RULES["tau3"].terms.model_copy(update={"max_steps": 3})
-    monkeypatch.setitem(RULES, "tau3", replace(RULES["tau3"], terms=terms))
+    options = RULES["tau3"].options.model_copy(update={"max_steps": 3})
+    monkeypatch.setitem(RULES, "tau3", replace(RULES["tau3"], options=options))
     log, _, _ = await episode("tau3", ["Done"], ["Hi", STOP])
     assert (log[-2].text, log[-1].ending) == (STOP, "step_limit")
 

@@ -20,8 +20,8 @@ def baseline(domain: str) -> Agent:
         )
 
     @asynccontextmanager
-    async def start(seat: AgentContext) -> AsyncIterator[Reply]:
-        async with seat.tools() as tools:
+    async def start(context: AgentContext) -> AsyncIterator[Reply]:
+        async with context.tools() as tools:
             yield CLERKS[domain](tools).reply
 
     return Agent(start)

@@ -33,32 +33,34 @@ _OUR_TOOL = re.compile(r"(?:mcp[_.]+)?tau(?:[_./]+|: )(\w+)|(\w+) \(tau MCP Serv
 
 def acp_agent(launch: Launch, settings: Settings) -> Agent:
     @asynccontextmanager
-    async def start(seat: AgentContext) -> AsyncIterator[Reply]:
-        briefing = prompts.briefing(seat.policy, messaging=False)
-        seat.episode.usage["agent"] = Usage(dollars=None)
-        async with launch.start(seat, briefing, None) as (program, folder):
-            chat = _Chat(seat, program, folder, launch.recipe, briefing, bridge_command(settings, seat.session.url))
+    async def start(context: AgentContext) -> AsyncIterator[Reply]:
+        briefing = prompts.briefing(context.policy, messaging=False)
+        context.episode.usage["agent"] = Usage(dollars=None)
+        async with launch.start(context, briefing, None) as (program, folder):
+            chat = _Chat(
+                context, program, folder, launch.recipe, briefing, bridge_command(settings, context.session.url)
+            )
             try:
                 yield chat.reply
             except OutOfTime:
                 raise_if_retrying(chat.complaint)
                 raise
             finally:
-                seat.episode.output = kept(program.out.text(), program.err.text())
+                context.episode.output = kept(program.out.text(), program.err.text())
                 with anyio.CancelScope(shield=True):
                     await chat.connection.close()
 
     sent = {"agent": prompts.briefing("{policy}", messaging=False)}
-    return Agent(start, external=True, briefed=True, concurrency=4, prompts=sent)
+    return Agent(start, address="per-episode", briefed=True, concurrency=4, prompts=sent)
 
 
 class _Chat:
     """It reads plain JSON, because real agents send much that the package's models refuse."""
 
     def __init__(
-        self, seat: AgentContext, program: Program, folder: Path, recipe: Recipe, briefing: str, bridge: list[str]
+        self, context: AgentContext, program: Program, folder: Path, recipe: Recipe, briefing: str, bridge: list[str]
     ) -> None:
-        self._seat, self._program, self._folder = seat, program, folder
+        self._context, self._program, self._folder = context, program, folder
         self._recipe, self._briefing, self._bridge = recipe, briefing, bridge
         self.connection = Connection(self._handle, _Pipes(program))
         self._id: str | None = None
@@ -77,7 +79,7 @@ class _Chat:
         if self._id is None:
             self._id = await self._open()
             words = words if self._recipe.takes_briefing else f"{self._briefing}\n\n{prompts.opening(words)}"
-        self._said, session, response = "", self._seat.session, {}
+        self._said, session, response = "", self._context.session, {}
         async with anyio.create_task_group() as group:
 
             async def stop_after_ending() -> None:
@@ -102,7 +104,7 @@ class _Chat:
         hello = {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": capabilities}
         match await self._request("initialize", hello):
             case {"agentCapabilities": {"mcpCapabilities": {"http": True}}}:
-                server: Json = {"type": "http", "name": "tau", "url": self._seat.session.url, "headers": []}
+                server: Json = {"type": "http", "name": "tau", "url": self._context.session.url, "headers": []}
             case _:
                 server = {"name": "tau", "command": self._bridge[0], "args": self._bridge[1:], "env": []}
         wanted = {"cwd": str(self._folder), "mcpServers": [] if self._recipe.has_server else [server]}
@@ -125,7 +127,7 @@ class _Chat:
     def _answer(self, response: Json) -> str:
         if error := _failure(response) or printed_error(self._said):
             raise blamed("It stopped with an error.", error)
-        if self._refused and not any(event.kind == "call" for event in self._seat.session.log):
+        if self._refused and not any(event.kind == "call" for event in self._context.session.log):
             raise Unscored(f"It was refused {self._refused!r}, which may be its name for one of our tools.")
         if (reason := response.get("stopReason")) not in ("end_turn", "refusal"):
             raise blamed(f"Its turn was cut short: {reason}.", self.complaint, BadReply)
@@ -136,7 +138,7 @@ class _Chat:
     def _count(self, response: Json) -> None:
         if isinstance(tokens := response.get("usage"), dict):
             turn = usage(tokens, ("inputTokens", "cachedReadTokens", "cachedWriteTokens"), ("outputTokens",))
-            total = self._seat.episode.usage["agent"]
+            total = self._context.episode.usage["agent"]
             total.input_tokens += turn.input_tokens
             total.output_tokens += turn.output_tokens
 
@@ -167,7 +169,7 @@ class _Chat:
                 if kind == "tool_call":  # as with a bare model, the customer does not get text beside calls
                     self._said = ""
             case {"sessionUpdate": "usage_update", "cost": {"amount": amount, "currency": "USD"}}:
-                self._seat.episode.usage["agent"].dollars = usage({}, (), (), amount).dollars
+                self._context.episode.usage["agent"].dollars = usage({}, (), (), amount).dollars
         if kind in ("agent_message_chunk", "agent_thought_chunk", "tool_call"):
             self._note_progress()
         elif warning := _failure(update) or (kind == "notice" and f"{update.get('title')} {update.get('description')}"):
@@ -180,7 +182,7 @@ class _Chat:
         """Only our tools. A request may name no tool, and only refer to an earlier update that does."""
         earlier = self._calls.get(str(call.get("toolCallId")), {})
         labels = [str(known.get(key) or "") for known in (call, earlier) for key in ("name", "title")]
-        ours = self._seat.tool_names
+        ours = self._context.tool_names
         if any((found := _OUR_TOOL.fullmatch(label)) and (found[1] or found[2]) in ours for label in labels):
             return True
         self._refused = next((label for label in labels if any(_may_name(label, n) for n in ours)), self._refused)

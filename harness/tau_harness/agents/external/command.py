@@ -29,15 +29,15 @@ SECONDS_TO_FINISH = 20  # after the ending, for a last request to its model and 
 
 def command_agent(launch: Launch, *, briefed: bool) -> Agent:
     @asynccontextmanager
-    async def start(seat: AgentContext) -> AsyncIterator[Reply]:
-        briefing = prompts.briefing(seat.policy, messaging=True)
-        opening = prompts.opening(seat.session.log[-1].text)
+    async def start(context: AgentContext) -> AsyncIterator[Reply]:
+        briefing = prompts.briefing(context.policy, messaging=True)
+        opening = prompts.opening(context.session.log[-1].text)
         prompt = opening if launch.recipe.takes_briefing else f"{briefing}\n\n{opening}"
-        async with launch.start(seat, briefing, prompt) as (program, _):
-            command = _Command(seat, program, launch.recipe.output)
+        async with launch.start(context, briefing, prompt) as (program, _):
+            command = _Command(context, program, launch.recipe.output)
             try:
                 yield command.reply
-                with anyio.move_on_after(min(SECONDS_TO_FINISH, seat.seconds)):
+                with anyio.move_on_after(min(SECONDS_TO_FINISH, context.seconds)):
                     await program.exited.wait()
             except OutOfTime:
                 raise_if_retrying(command.complaint)
@@ -46,17 +46,17 @@ def command_agent(launch: Launch, *, briefed: bool) -> Agent:
                 command.record()
 
     sent = {"agent": prompts.briefing("{policy}", messaging=True)}
-    return Agent(start, external=True, messaging=True, briefed=briefed, concurrency=4, prompts=sent)
+    return Agent(start, address="per-episode", messaging=True, briefed=briefed, concurrency=4, prompts=sent)
 
 
 class _Command:
-    def __init__(self, seat: AgentContext, program: Program, output: str) -> None:
-        self._seat, self._program, self._read = seat, program, READERS[output]
+    def __init__(self, context: AgentContext, program: Program, output: str) -> None:
+        self._context, self._program, self._read = context, program, READERS[output]
         self._past_out = self._past_err = 0  # how much it had written when it last acted
 
     async def reply(self, _words: str) -> str:
         """The words have reached it already, in its prompt or as the result of its pending call."""
-        session, program = self._seat.session, self._program
+        session, program = self._context.session, self._program
         async with anyio.create_task_group() as group:
 
             async def stop_at_exit() -> None:
@@ -78,11 +78,11 @@ class _Command:
         return self._report().error or self._latest_errors()
 
     def record(self) -> None:
-        out, episode = self._program.out.text(), self._seat.episode
+        out, episode = self._program.out.text(), self._context.episode
         episode.usage["agent"], episode.output = self._read(out).usage, kept(out, self._program.err.text())
 
     def _note_progress(self) -> None:
-        if acted(self._seat.session.log):
+        if acted(self._context.session.log):
             self._past_out, self._past_err = self._program.out.count, self._program.err.count
 
     def _latest_errors(self) -> str:
@@ -97,7 +97,7 @@ class _Command:
 
     def _last_event(self) -> Event:
         """What its exit means for a conversation that was still open."""
-        report, complaint, idle = self._report(), self._latest_errors(), not acted(self._seat.session.log)
+        report, complaint, idle = self._report(), self._latest_errors(), not acted(self._context.session.log)
         if status := self._program.process.returncode:
             printed = self._program.out.text(self._past_out) if self._read is plain else report.answer
             raise blamed(f"It exited with status {status}.", report.error or complaint or last_words(printed))

@@ -59,9 +59,8 @@ def connect_agent(settings: Settings) -> Agent:
     sent = {"agent": prompts.briefing("{policy}", messaging=True)}
     return Agent(
         _start,
-        external=True,
+        address="fixed",
         messaging=True,
-        shared=True,
         keeps_time=True,
         seconds=7200,
         prompts=sent,
@@ -76,9 +75,9 @@ def bridge_command(settings: Settings, url: str) -> list[str]:
 
 
 @asynccontextmanager
-async def _start(seat: AgentContext) -> AsyncIterator[Reply]:
-    session, left = seat.session, seat.seconds
-    seat.episode.usage["agent"] = Usage(dollars=None)
+async def _start(context: AgentContext) -> AsyncIterator[Reply]:
+    session, left = context.session, context.seconds
+    context.episode.usage["agent"] = Usage(dollars=None)
     before = len(session.log)
     await session.queue()
     await session.wait(before)  # until it is handed out, which is on no clock

@@ -50,13 +50,15 @@ class Launch:
         self._program = str(Path(program).absolute())
 
     @asynccontextmanager
-    async def start(self, seat: AgentContext, briefing: str, prompt: str | None) -> AsyncIterator[tuple[Program, Path]]:
+    async def start(
+        self, context: AgentContext, briefing: str, prompt: str | None
+    ) -> AsyncIterator[tuple[Program, Path]]:
         """Yields the process and its working folder. The prompt, if there is one, is its standard input."""
         with TemporaryDirectory(prefix="tau-", ignore_cleanup_errors=True) as temporary:
             own = Path(temporary).resolve()
             folder = own / "work"
             folder.mkdir()
-            values = self._write_files(own, seat.session.url, briefing, prompt or "")
+            values = self._write_files(own, context.session.url, briefing, prompt or "")
             config = filled(self.recipe.config, values)
             values["config"] = json.dumps(config)
             for name, text in self.recipe.files.items():

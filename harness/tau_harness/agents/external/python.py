@@ -32,13 +32,13 @@ def python_agent(spec: str) -> Agent:
         raise InputError(f"{spec} must take (mcp_url, instructions), and return a function of a message.") from None
 
     @asynccontextmanager
-    async def start(seat: AgentContext) -> AsyncIterator[Reply]:
-        seat.episode.usage["agent"] = Usage(dollars=None)
+    async def start(context: AgentContext) -> AsyncIterator[Reply]:
+        context.episode.usage["agent"] = Usage(dollars=None)
         agent = None
 
         async def reply(words: str) -> str:
             async with anyio.create_task_group() as group:
-                group.start_soon(seat.session.wait, sys.maxsize)  # it raises if the server goes away meanwhile
+                group.start_soon(context.session.wait, sys.maxsize)  # it raises if the server goes away meanwhile
                 answer = await turn(words)
                 group.cancel_scope.cancel()
             return answer
@@ -46,8 +46,10 @@ def python_agent(spec: str) -> Agent:
         async def turn(words: str) -> str:
             nonlocal agent
             if agent is None:  # here, so that a start that hangs is on the clock
-                agent = await _call(seat, factory, seat.session.url, prompts.briefing(seat.policy, messaging=False))
-            answer = await _call(seat, agent, words)
+                agent = await _call(
+                    context, factory, context.session.url, prompts.briefing(context.policy, messaging=False)
+                )
+            answer = await _call(context, agent, words)
             if not isinstance(answer, str):
                 raise BadReply(f"It returned {type(answer).__name__}, and not the text of its reply.")
             return redacted(answer)
@@ -55,10 +57,10 @@ def python_agent(spec: str) -> Agent:
         yield reply
 
     sent = {"agent": prompts.briefing("{policy}", messaging=False)}
-    return Agent(start, external=True, briefed=True, prompts=sent)
+    return Agent(start, address="per-episode", briefed=True, prompts=sent)
 
 
-async def _call(seat: AgentContext, function: Callable[..., Any], *arguments: str) -> Any:
+async def _call(context: AgentContext, function: Callable[..., Any], *arguments: str) -> Any:
     """In a thread, since our server shares this event loop. There, an async function only makes its coroutine."""
     try:
         result = (await _in_thread(function, arguments)).result()
@@ -70,7 +72,7 @@ async def _call(seat: AgentContext, function: Callable[..., Any], *arguments: st
             task and task.cancelling() and not isinstance(raised, Exception | SystemExit)
         ):
             raise
-        seat.episode.output = kept("".join(traceback.format_exception(raised)))
+        context.episode.output = kept("".join(traceback.format_exception(raised)))
         raise blamed("It raised", _causes(raised)) from None
 
 
