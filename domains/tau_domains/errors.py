@@ -1,11 +1,16 @@
-"""The two kinds of trouble that are not bugs."""
+"""The errors and warnings that are not bugs, and help with wording them."""
 
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 class InputError(Exception):
     """Bad usage, input or set-up. The message is one line that names the cause and the next step."""
+
+
+class InputWarning(UserWarning):
+    """Part of the input was left out, or gives reason to doubt a score. The message names the cause and next step."""
 
 
 class Refusal(Exception):
@@ -18,9 +23,34 @@ class Refusal(Exception):
         self.values = values
 
 
+def warn(text: str) -> None:
+    """Issue an `InputWarning`. A run stores these with its results, and the commands print them."""
+    warnings.warn(text, InputWarning, stacklevel=2)
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
-    """The error for a name that is not one of `known`."""
+    """Return the error for a name that is not one of `known`."""
     names = list(known)
-    close = get_close_matches(name.lower(), names, n=1)
-    guess = f" Did you mean {close[0]!r}?" if close else ""
-    return InputError(f"Unknown {what} {name!r}.{guess} Choose from: {', '.join(names)}.")
+    advice = filter(None, [did_you_mean(name, names), _choose_from(names)])
+    return InputError(f"Unknown {what} {name!r}. {' '.join(advice)}")
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """Return a sentence that offers the closest of the known names, or all of them if none is close."""
+    names = list(known)
+    return did_you_mean(name, names) or _choose_from(names)
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """Return a sentence that offers the closest of the known names, or "" if none is close."""
+    close = closest(name, known)
+    return f"Did you mean {close!r}?" if close else ""
+
+
+def closest(name: str, known: Iterable[str]) -> str | None:
+    """Return the known name that `name` is most likely a misspelling of."""
+    return next(iter(get_close_matches(name.strip().lower()[:100], list(known), n=1)), None)
+
+
+def _choose_from(names: list[str]) -> str:
+    return f"Choose from: {', '.join(names) or 'nothing'}."
