@@ -53,16 +53,22 @@ class ProviderError(Unscored):
 
 
 class Model:
-    _paused_until: dict[tuple[str, str | None], float] = {}  # noqa: RUF012 - shared: a rate limit holds up every caller
-
-    def __init__(self, role: ModelConfig, attempts: int, timeout: float) -> None:
+    def __init__(
+        self, config: ModelConfig, attempts: int, timeout: float, pauses: dict[Any, float] | None = None
+    ) -> None:
+        role = config
         self.role, self._attempts, self._timeout = role, attempts, timeout
+        self._paused_until = {} if pauses is None else pauses
         self._litellm = _litellm()
         self._endpoint = role.model, role.base_url
         self._options = self._fixed_options()
 
     async def complete(
-        self, messages: Sequence[Message], usage: dict[str, Usage], tools: list[Message] | None = None
+        self,
+        messages: Sequence[Message],
+        usage: dict[str, Usage],
+        tools: list[Message] | None = None,
+        doubts: dict[str, str] | None = None,
     ) -> Message:
         """The assistant's message as the provider gave it. What it cost is added to `usage`."""
         response = await self._request(messages, tools)
@@ -76,7 +82,7 @@ class Model:
             message.update({**extra, **message} if self._openai_style else {"provider_specific_fields": extra})
         return {"content": None, **message}
 
-    async def check(self, tools: list[Message] | None = None) -> Usage:
+    async def check(self, tools: list[Message] | None = None, opening: Sequence[Message] | None = None) -> Usage:
         """One small call, which finds a bad name, key or parameter before the run has cost anything."""
         role = self.role
         try:
@@ -87,7 +93,7 @@ class Model:
             if "temperature" in error.cause and "temperature" in role.sent and "temperature" not in role.params:
                 notice(f"{role.model} refuses temperature {role.default_temperature:g}, so none is sent.")
                 self.role = replace(role, default_temperature=None)
-                return await self.check(tools)
+                return await self.check(tools, opening)
             advice = _advice(role, error, bool(tools))
             raise InputError(
                 f"The {role.name} model {role.model} failed: {error.cause.rstrip('.')}. {advice}"
@@ -99,6 +105,13 @@ class Model:
         family = self._provider.upper().partition("_")[0]
         usual = [name for name in os.environ if name.startswith((family, *_OTHER_VARIABLES.get(family, ())))]
         return [*named, *([self.role.key_var] if self.role.key_var else [] if self.role.base_url else usual)]
+
+    def versions(self) -> list[str]:
+        """List the distributions whose version a run should record."""
+        return ["litellm"]
+
+    async def close(self) -> None:
+        """Close the connections that this model holds. litellm keeps its own."""
 
     async def _request(self, messages: Sequence[Message], tools: list[Message] | None, checking: bool = False) -> Any:
         options = {**self._options, **_resolved(self.role.sent), **({"tools": tools} if tools else {})}

@@ -4,8 +4,7 @@ import json
 import re
 from typing import Any
 
-from tau_harness.suites.base import MARKERS
-
+MARKERS = ("###STOP###", "###TRANSFER###", "###OUT-OF-SCOPE###")
 _TAG = r"(?:think|thinking|thought|reasoning|reflection|scratchpad)"
 _OPEN = re.compile(rf"<{_TAG}>|\[think\]", re.IGNORECASE)  # the square brackets are Mistral's
 _CLOSE = re.compile(rf"</{_TAG}>|\[/think\]", re.IGNORECASE)

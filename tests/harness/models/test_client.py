@@ -172,8 +172,9 @@ def test_a_hung_call_ends_at_its_deadline_unscored(provider, flags):
 async def test_a_rate_limit_is_waited_out_by_every_caller(provider, monkeypatch):
     replies = iter([Status(429, "slow down", (("Retry-After", "7"),))])
     server = provider(lambda _: next(replies, "OK"))
+    pauses = {}
     first, second = (
-        client.Model(client.ModelConfig(name, "openai/m", server.url), 3, 30) for name in ("agent", "user")
+        client.Model(client.ModelConfig(name, "openai/m", server.url), 3, 30, pauses) for name in ("agent", "user")
     )
     slept, limited, release = [], anyio.Event(), anyio.Event()
 
@@ -181,7 +182,7 @@ async def test_a_rate_limit_is_waited_out_by_every_caller(provider, monkeypatch)
         slept.append(seconds)
         limited.set()
         if len(slept) == 2:
-            client.Model._paused_until.clear()
+            pauses.clear()
             release.set()
         await release.wait()
 
