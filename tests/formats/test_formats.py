@@ -41,4 +41,4 @@ def test_a_journal_of_format_1_gives_back_its_session():
     with open_journal(Path("journal.db"), domain.data_digest) as journal:
         [(session_id, *_)] = journal.read()
         session = SessionStore(domain, journal=journal).get(session_id)
-    assert (session.terms.max_steps, list(session.db.changes()["loans"])) == (9, ["L1"])
+    assert (session.options.max_steps, list(session.db.changes()["loans"])) == (9, ["L1"])
