@@ -8,12 +8,12 @@ import anyio
 
 from tau_domains.errors import InputError
 from tau_domains.task import Task
-from tau_harness.agents import AgentContext
+from tau_harness.agents import AgentContext, usable_reply
 from tau_harness.agents.calibration import NULL
 from tau_harness.agents.model import opening_messages, run_calls, system_prompt, tool_specs
 from tau_harness.analysis.assess import Assessor
 from tau_harness.config import validate
-from tau_harness.episode.loop import Conversation, checked, end_for
+from tau_harness.episode.loop import Conversation, end_for
 from tau_harness.grading.judge import judge_episode
 from tau_harness.models.client import Message
 from tau_harness.results.types import Episode
@@ -108,7 +108,7 @@ class Rollout:
                     added = await run_calls(message, self._context, tools)
             else:
                 talk = self._conversation
-                words = await (talk.answer(checked(message.get("content") or "")) if message else talk.open())
+                words = await (talk.answer(usable_reply(message.get("content") or "")) if message else talk.open())
                 added += [] if session.ending else [{"role": "user", "content": words}]
         except Exception as error:
             await end_for(first_cause(error), _TRAINER, self._context)

@@ -7,11 +7,14 @@ from typing import Any, Literal
 
 from mcp import Client, types
 
-from tau_harness.errors import Ended
+from tau_harness.errors import BadReply, Ended
+from tau_harness.models.text import spoken
 from tau_harness.results.types import Episode
 from tau_harness.suites.base import Rules
 from tau_server.bridge import text_of
 from tau_server.control_client import SessionHandle
+from tau_server.limits import MAX_TEXT
+from tau_server.log import Event
 
 Reply = Callable[[str], Awaitable[str]]
 """Given the customer's words, return yours. If the session ends meanwhile, what is returned is ignored."""
@@ -85,3 +88,20 @@ class Agent:
     def external(self) -> bool:
         """Whether it is a client that we did not write, which reaches its tools over HTTP."""
         return self.address != "in-process"
+
+
+def usable_reply(words: str) -> str:
+    """Return an agent's reply as the customer gets it, or raise `BadReply`."""
+    if len(words) > MAX_TEXT:
+        raise BadReply(f"Its message was longer than {MAX_TEXT} characters.")
+    if not (words := spoken(words)):
+        raise BadReply("Its message was empty.")
+    return words
+
+
+def has_connected(log: list[Event]) -> bool:
+    return any(event.kind == "client" for event in log)
+
+
+def has_acted(log: list[Event]) -> bool:
+    return any(event.kind in ("call", "agent") for event in log)

@@ -5,9 +5,9 @@ from collections.abc import Awaitable
 
 import anyio
 
-from tau_harness.agents import Agent, AgentContext, OutOfTime
+from tau_harness.agents import Agent, AgentContext, OutOfTime, has_acted, has_connected, usable_reply
 from tau_harness.errors import AgentError, BadReply, Ended, Unscored, describe
-from tau_harness.models.text import spoken, without_markers
+from tau_harness.models.text import without_markers
 from tau_harness.suites.base import GREETING, Rules
 from tau_harness.users import User
 from tau_server.console import first_cause
@@ -70,26 +70,9 @@ async def play(kind: Agent, context: AgentContext, user: User, user_seconds: flo
                     answer = await clock.time(reply(words))
                     await session.refresh()
                     if not session.ending:
-                        words = await conversation.answer(answer if kind.messaging else checked(answer))
+                        words = await conversation.answer(answer if kind.messaging else usable_reply(answer))
     except Exception as raised:
         await end_for(first_cause(raised), kind, context)
-
-
-def checked(words: str) -> str:
-    """An agent's reply as the customer gets it."""
-    if len(words) > MAX_TEXT:
-        raise BadReply(f"Its message was longer than {MAX_TEXT} characters.")
-    if not (words := spoken(words)):
-        raise BadReply("Its message was empty.")
-    return words
-
-
-def connected(log: list[Event]) -> bool:
-    return any(event.kind == "client" for event in log)
-
-
-def acted(log: list[Event]) -> bool:
-    return any(event.kind in ("call", "agent") for event in log)
 
 
 async def end_for(error: BaseException, kind: Agent, context: AgentContext) -> None:
@@ -97,7 +80,7 @@ async def end_for(error: BaseException, kind: Agent, context: AgentContext) -> N
     if isinstance(error, Ended):
         return
     await context.session.refresh()
-    took_part = acted(context.session.log) or isinstance(error, BadReply)
+    took_part = has_acted(context.session.log) or isinstance(error, BadReply)
     ending: Ending = "aborted"
     if isinstance(error, AgentError):
         ending, text = "agent_error" if took_part or not kind.external else "aborted", str(error)
@@ -107,7 +90,7 @@ async def end_for(error: BaseException, kind: Agent, context: AgentContext) -> N
         text = f"The agent gave no answer within {context.seconds:g} s. Raise --episode-timeout if it is only slow."
     else:
         text = describe(error)
-    if kind.external and isinstance(error, AgentError | OutOfTime) and not connected(context.session.log):
+    if kind.external and isinstance(error, AgentError | OutOfTime) and not has_connected(context.session.log):
         ending, text = "aborted", f"{NEVER_CONNECTED} {text}"
     await context.session.append(Event(kind="end", ending=ending, text=text))
 

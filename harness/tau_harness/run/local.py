@@ -10,9 +10,9 @@ from contextlib import AsyncExitStack, asynccontextmanager, redirect_stdout, sup
 import anyio
 
 from tau_domains.task import Task
-from tau_harness.agents import AgentContext
+from tau_harness.agents import AgentContext, has_connected
 from tau_harness.analysis.assess import Assessor
-from tau_harness.episode.loop import NEVER_CONNECTED, connected, play
+from tau_harness.episode.loop import NEVER_CONNECTED, play
 from tau_harness.errors import describe
 from tau_harness.results.types import Episode
 from tau_harness.run.benchmark import is_remote
@@ -66,7 +66,7 @@ class _Player:
             episode.log = [*(event for event in episode.log if event.kind != "end"), lost]
         end, played = episode.log[-1], any(event.kind == "agent" for event in episode.log)
         # Doing nothing passes many tasks, so a client that never reached its tools must not be graded.
-        absent = self._plan.agent.external and not connected(episode.log)
+        absent = self._plan.agent.external and not has_connected(episode.log)
         if absent and end.ending != "aborted" and (played or end.ending != "customer_left"):
             episode.log[-1] = Event(kind="end", ending="aborted", text=f"{NEVER_CONNECTED} {end.text}".strip())
         episode.seconds = round(time.monotonic() - started, 3)

@@ -12,7 +12,7 @@ from acp import PROTOCOL_VERSION, RequestError
 from acp.connection import Connection
 from anyio.streams.buffered import BufferedByteReceiveStream
 
-from tau_harness.agents import Agent, AgentContext, OutOfTime, Reply
+from tau_harness.agents import Agent, AgentContext, OutOfTime, Reply, has_acted
 from tau_harness.agents.external.classify_error import blamed, kept, last_words, provider_trouble, raise_if_retrying
 from tau_harness.agents.external.connect import bridge_command
 from tau_harness.agents.external.launch import Launch, Recipe, filled
@@ -20,7 +20,6 @@ from tau_harness.agents.external.process import MAX_BYTES, Program
 from tau_harness.agents.external.readers import printed_error, usage
 from tau_harness.config.secrets import redacted
 from tau_harness.config.settings import Settings
-from tau_harness.episode.loop import acted
 from tau_harness.errors import BadReply, Unscored
 from tau_harness.results.types import Usage
 from tau_server import prompts
@@ -86,7 +85,7 @@ class _Chat:
                 while not session.ending:
                     seen = len(session.log)
                     await session.wait(seen)
-                    if acted(session.log[seen:]):  # not every agent announces its calls
+                    if has_acted(session.log[seen:]):  # not every agent announces its calls
                         self._note_progress()
                 group.cancel_scope.deadline = anyio.current_time() + SECONDS_TO_FINISH
 

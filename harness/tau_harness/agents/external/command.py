@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 import anyio
 
-from tau_harness.agents import Agent, AgentContext, OutOfTime, Reply
+from tau_harness.agents import Agent, AgentContext, OutOfTime, Reply, has_acted, usable_reply
 from tau_harness.agents.external.classify_error import (
     blamed,
     kept,
@@ -19,7 +19,6 @@ from tau_harness.agents.external.messaging import next_message
 from tau_harness.agents.external.process import Program
 from tau_harness.agents.external.readers import READERS, Report, ends_in_error, plain, printed_error
 from tau_harness.config.secrets import redacted
-from tau_harness.episode.loop import acted, checked
 from tau_harness.models.text import spoken
 from tau_server import prompts
 from tau_server.log import Event
@@ -82,7 +81,7 @@ class _Command:
         episode.usage["agent"], episode.output = self._read(out).usage, kept(out, self._program.err.text())
 
     def _note_progress(self) -> None:
-        if acted(self._context.session.log):
+        if has_acted(self._context.session.log):
             self._past_out, self._past_err = self._program.out.count, self._program.err.count
 
     def _latest_errors(self) -> str:
@@ -97,7 +96,7 @@ class _Command:
 
     def _last_event(self) -> Event:
         """What its exit means for a conversation that was still open."""
-        report, complaint, idle = self._report(), self._latest_errors(), not acted(self._context.session.log)
+        report, complaint, idle = self._report(), self._latest_errors(), not has_acted(self._context.session.log)
         if status := self._program.process.returncode:
             printed = self._program.out.text(self._past_out) if self._read is plain else report.answer
             raise blamed(f"It exited with status {status}.", report.error or complaint or last_words(printed))
@@ -105,7 +104,7 @@ class _Command:
         if report.error or (idle and ends_in_error(report.answer)):
             raise blamed("It stopped with an error.", report.error or last_words(report.answer))
         if spoken(report.answer):
-            return Event(kind="agent", text=checked(redacted(report.answer)), last=True)
+            return Event(kind="agent", text=usable_reply(redacted(report.answer)), last=True)
         if idle:
             raise blamed("It exited without a call or an answer.", complaint)
         if provider_trouble(complaint) or own_trouble(complaint) or ends_in_error(complaint):

@@ -1,0 +1,196 @@
+"""The finish reasons, codes, statuses and words by which providers and clients report each kind of fault."""
+
+import re
+from typing import Literal
+
+Kind = Literal[
+    "none",
+    "overflow",
+    "garbled call",
+    "output limit",
+    "own error",
+    "filter",
+    "abort",
+    "rate limit",
+    "account limit",
+    "key",
+    "not found",
+    "outage",
+    "rejected request",
+    "unknown",
+]
+
+
+def _table(names: dict[Kind, str]) -> dict[str, Kind]:
+    return {name: kind for kind, listed in names.items() for name in listed.split()}
+
+
+def plain_code(code: str) -> str:
+    """Give `openai.RateLimitError`, `rate_limit_error` and `rateLimit` one spelling."""
+    return re.sub(r"[^a-z]", "", code.rpartition(".")[2].lower()).removesuffix("error").removesuffix("exception")
+
+
+# `refusal` is not here: a model's own refusal is its reply.
+FINISH_REASONS = _table(
+    {
+        "overflow": "model_context_window_exceeded model_length context_length_exceeded error_limit",
+        "output limit": "length max_tokens max_output_tokens repetition",
+        "garbled call": """malformed_function_call unexpected_tool_call too_many_tool_calls malformed_tool_use
+            malformed_model_output malformed_response""",
+        "filter": """content_filter content_filtered guardrail_intervened sensitive error_toxic safety recitation
+            language blocklist prohibited_content spii model_armor jailbreak image_safety image_prohibited_content
+            image_recitation escalation""",
+        "abort": """abort aborted cancelled canceled user_cancel interrupted preempted timeout time_limit unload
+            insufficient_system_resource engine_overloaded""",
+        "rejected request": "missing_thought_signature",
+        "outage": "error network_error server_error failed other",
+    }
+)
+
+# Codes that say more than the status that they come with, as `plain_code` spells them.
+CODES = _table(
+    {
+        "overflow": """contextlengthexceeded contextwindowexceeded exceedcontextsize contextoverflow
+            contextwindowoverflow modelcontextwindowexceeded prompttoolong contextexhausted""",
+        "garbled call": "toolusefailed malformedfunctioncall outputparsefailed invalidtoolgeneration modelbehavior",
+        "output limit": "maxoutputtokens messageoutputlength maxtokensreached lengthfinishreason",
+        "own error": "maxturnsexceeded errormaxturns graphrecursion fatalturnlimited",
+        "filter": """contentfilter contentpolicyviolation responsibleaipolicyviolation datainspectionfailed
+            contentfilterfinishreason cyberpolicy""",
+        "account limit": """insufficientquota usagelimitreached usagenotincluded billing billinghardlimitreached
+            billingnotactive insufficientbalance insufficientcredits budgetexceeded exceededcurrentquota arrearage
+            terminalquota accountdeactivated organizationdeactivated accessterminated""",
+        "key": "invalidapikey authentication authenticationfailed expiredtoken nocredentials providerauth",
+        "not found": "modelnotfound deploymentnotfound",
+        "rate limit": "ratelimit ratelimitexceeded ratelimited throttling toomanyrequests retryablequota",
+    }
+)
+# Codes that say no more than a status would.
+BROAD_CODES = _table(
+    {
+        "rate limit": "resourceexhausted",
+        "key": "unauthenticated unrecognizedclient",
+        "outage": """overloaded serveroverloaded server internalserver serviceunavailable badgateway modeltimeout
+            modelnotready modelstream deadlineexceeded apiconnection apitimeout connect connection connectionrefused
+            connectionreset connectionaborted clientconnector endpointconnection remoteprotocol serverdisconnected
+            remotedisconnected incompleteread chunkedencoding readtimeout writetimeout connecttimeout pooltimeout
+            read write proxy gai""",
+        "rejected request": "badrequest invalidrequest unprocessableentity",
+    }
+)
+
+
+def kind_of_status(status: int) -> Kind:
+    if status in (408, 409, 424, 425, 498, 499) or status >= 500:
+        return "outage"
+    known: dict[int, Kind] = {401: "key", 402: "account limit", 403: "key", 404: "not found", 407: "key"}
+    return "rate limit" if status == 429 else known.get(status, "rejected request")
+
+
+# What else a status can stand for, in order. Ollama and llama.cpp answer 500 to a garbled call, Bedrock 424,
+# and Anthropic 400 to an empty account.
+NARROWER: dict[Kind, tuple[Kind, ...]] = {
+    "rate limit": ("account limit",),
+    "key": ("account limit", "filter"),
+    "outage": ("garbled call", "overflow", "account limit", "filter", "key"),
+    "rejected request": ("garbled call", "overflow", "account limit", "filter", "key", "not found", "rate limit"),
+}
+
+# Whole phrases, since an agent has quotas and unauthorized refunds of its own to speak of. A space stands for
+# `_` or `-` too, so that `rate limit` also finds `rate_limit`.
+_PHRASES: dict[Kind, tuple[str, ...]] = {
+    "garbled call": (
+        r"tool use failed|tool call validation failed|failed to call a function|output parse failed",  # Groq
+        r"(?:failed to|error|could not|unable to) pars\w{1,3} (?:the )?(?:tool|function) call",  # Ollama, llama.cpp
+        r"failed to parse input at pos|does not match the expected .{0,30}format",  # llama.cpp
+        r"malformed (?:function|tool) (?:call|use)|invalid sequence as part of tool ?use",  # Gemini, Bedrock
+        r"model (?:produced|generated) (?:an )?invalid (?:content|tool|function)|invalid tool generation",
+        r"unexpected tokens remaining in message header|HarmonyError|unexpected token \d+ while expecting",  # vLLM
+        r"tool choice is none, but model called|tool call could not be parsed",
+    ),
+    "overflow": (
+        r"context.?(?:length|window|size|limit|overflow)|maximum (?:context|prompt length|model length|input length)",
+        r"(?:prompt|input|conversation) (?:is |was )?too (?:long|large)|model token limit|context shift is disabled",
+        r"exceeds the maximum number of tokens|reduce the length of the (?:messages|prompt)|max (?:model|seq) len",
+        r"input tokens exceed|too many (?:input )?tokens[:.]|too many input tokens|range of input length should be",
+        r"tokens \+ .max new tokens. must be|.inputs. must have less than|exceeds? (?:the )?max(?:imum)? length",
+        r"input length .{0,40}exceeds|prompt token count of \d+ exceeds|current length is \d+ while limit",
+        r"total (?:message )?(?:tokens?|size) .{0,40}exceed|max.tokens must be at least 1, got -",
+    ),
+    "output limit": (r"output token max",),
+    "own error": (r"empty response(?! from)|UsageLimitExceeded|max(?:imum)? (?:session |number of )?turns",),
+    "account limit": (
+        r"insufficient (?:quota|credits?)|insufficient balance(?! (?:on|in|for))|credit balance|out of credits",
+        r"(?:hit|reached) your .{0,40}(?:limit|cap|budget)\b|usage limits?\b|out of (?:extra )?usage",
+        r"(?:session|weekly|monthly|daily|5-hour|spend(?:ing)?|hard) (?:limit|cap) (?:has been )?(?:reached|exceeded)",
+        r"(?:organization|account|workspace) (?:has been|is|was) (?:disabled|deactivated|suspended)",
+        r"exceeded your current quota|exhausted your .{0,20}(?:quota|capacity)|budget has been exceeded",
+        r"(?:requests|tokens).?per.?day|request too large for .{0,200}per min|key limit exceeded",
+    ),
+    "filter": (
+        r"content (?:filter|management policy|policy violation)|ResponsibleAIPolicyViolation|our safety system",
+        r"violat\w{1,3} our usage polic|flagged (?:for|by|as) |data inspection failed|content exists risk",
+        r"prohibited content|blocked by .{0,30}(?:guardrail|safety)|violated guardrail",
+    ),
+    "key": (
+        r"\b(?:unauthori[sz]ed|unauthenticated)\b(?!\s\w)|authentication.?(?:error|failed|required)",
+        r"not logged in|/login\b|(?:access|oauth|refresh|security) token .{0,40}(?:refreshed|expired|revoked|invalid)",
+        r"(?:invalid|incorrect|missing|expired|no)\W(?:\w{1,12} )?(?:x-)?api.?key|api key client option",
+        r"api.?key (?:is |was )?(?:not valid|not set|not found|invalid|missing|expired|required)",
+        r"(?:locate|load|missing|invalid|default) credentials",
+    ),
+    "not found": (r"model not found|\bmodel\b.{0,99}\b404\b|\b404\b.{0,99}\bmodel\b|issue with the selected model",),
+    "rate limit": (
+        r"\brate.?limit|too many requests|resource.?exhausted|quota (?:exceeded|exhausted)|QuotaE(?:rror|xceeded)",
+        r"\bthrottled\b(?!\s\w)|exceeded your current quota",
+    ),
+    "outage": (
+        r"\boverloaded\b(?!\s\w)|high demand|at capacity|internal.?server.?error|bad.?gateway|gateway.?time",
+        r"service.?unavailable|connect(?:ion)?.?(?:error|refused|reset|failed|timeout)|network.?error",
+        r"(?:cannot|unable to|failed to) connect\b(?!\s(?!to\b)\w)|(?:stream|server) disconnected",
+        r"error sending request|name resolution|request timed out|error while reading the server response",
+        r"\bAPI.?Error\b",
+    ),
+}
+WORDS = {kind: re.compile("|".join(rows).replace(" ", r"[\s_-]"), re.I) for kind, rows in _PHRASES.items()}
+# Gemini words its limit for a minute just as OpenAI words an empty account.
+_FOR_A_MINUTE = re.compile(r"retry.?delay|retry in|per.?minute|resource.exhausted|gemini-api", re.I)
+_FOR_A_DAY = re.compile(r"per.?day", re.I)
+
+
+def words_for(kind: Kind, text: str) -> str:
+    """The words in the text that show this kind of fault, if any."""
+    found = WORDS[kind].search(text)
+    if not found:
+        return ""
+    passing = "current quota" in found[0] and _FOR_A_MINUTE.search(text) and not _FOR_A_DAY.search(text)
+    return "" if passing and kind == "account limit" else found[0][:60]
+
+
+# A bare number is no status: amounts and ids look the same.
+PRINTED_STATUS = re.compile(
+    r"""(?:status|http|(?<!key)error|code)(?:.?code|/[\d.]{1,3})?[\s"':=(\\]{1,6}(4[0-2]\d|5[0-3]\d)\b(?![.,]\d)
+    |\b([45]\d\d)\W{1,3}(?:unauthori[sz]ed|forbidden|rate|too\ many|payment\ required|bad\ request)""",
+    re.I | re.X,
+)
+# Names that only a program writes: `rate_limit_error`, `ReadTimeout`, `RESOURCE_EXHAUSTED`.
+PRINTED_CODE = re.compile(r"\b(?:[A-Za-z]+(?:_[A-Za-z]+)+|[A-Z]+[a-z]+(?:[A-Z][a-z]+)+)\b")
+NETWORK_FAILURE = re.compile(r"\bE(?:CONNRE[A-Z]+|NOTFOUND|TIMEDOUT|AI_AGAIN)\b|fetch failed|socket hang up")
+LEADING_TYPE = re.compile(r"\W{0,9}(\w{1,40}Error)\b")
+# Nothing in the message of these can point to a provider.
+BUGS = {
+    f"{name}Error"
+    for name in [
+        "Key",
+        "Index",
+        "Attribute",
+        "Name",
+        "UnboundLocal",
+        "Assertion",
+        "ZeroDivision",
+        "Recursion",
+        "Reference",
+    ]
+}
+# These may pass on a provider's status or code, but their words are those of the agent's own code.
+IN_OWN_WORDS = {f"{name}Error" for name in ("Value", "Type", "Lookup", "Permission", "Validation")}
