@@ -23,7 +23,8 @@ from tau_domains.generation.scenarios import Unfit
 from tau_domains.shared_tools import HANDOFF
 from tau_domains.suites.edition import TAU1, TAU3
 
-DIGEST = "1c2d869f8b436683a17691acc4a0a989b98eae05fa9cee42ea6477e0b9354c32"
+GOALS = "528194e70d010b6e"  # as released: the data and goals of a seed never change
+WORDING = "d82d6717d7f68e36"  # changes with the scripts
 
 
 @cache
@@ -100,8 +101,12 @@ def test_reservations_connect_add_up_and_precede_their_travel():
 
 def test_a_seed_gives_the_same_suite_on_every_platform():
     domain, tasks = suite()
-    goals = [[task.instruction, [[a.name, a.arguments] for a in task.actions], task.outputs] for task in tasks]
-    assert hashlib.sha256(json.dumps([domain.tables, goals]).encode()).hexdigest() == DIGEST
+    goals = [
+        [t.id, t.kind, t.customer, [[a.name, a.arguments] for a in t.actions], t.outputs, t.handoff] for t in tasks
+    ]
+    assert hashlib.sha256(json.dumps([domain.tables, goals]).encode()).hexdigest()[:16] == GOALS
+    wording = [[task.instruction, task.script.model_dump(exclude_defaults=True)] for task in tasks]
+    assert hashlib.sha256(json.dumps(wording).encode()).hexdigest()[:16] == WORDING
 
 
 def test_a_new_seed_changes_the_right_answers():

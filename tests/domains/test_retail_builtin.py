@@ -21,7 +21,8 @@ from tau_domains.script import Request, Script
 from tau_domains.suites.tau3_shapes import reshape
 
 SEEDS = range(20)
-DIGEST = "7e840ceb0e954b43"
+GOALS = "5d3c5357c3f75d43"  # as released: the data and goals of a seed never change
+WORDING = "8a29b2ee68161fbc"  # changes with the scripts
 
 
 @cache
@@ -84,10 +85,12 @@ def test_no_two_variants_of_a_product_share_a_price_or_options():
 
 def test_a_seed_gives_the_same_suite_on_every_platform():
     domain, tasks = suite()
-    text = json.dumps(
-        [domain.tables, [task.model_dump(include={"instruction", "actions", "outputs"}) for task in tasks]]
-    )
-    assert hashlib.sha256(text.encode()).hexdigest()[:16] == DIGEST
+    goals = [
+        [t.id, t.kind, t.customer, [[a.name, a.arguments] for a in t.actions], t.outputs, t.handoff] for t in tasks
+    ]
+    assert hashlib.sha256(json.dumps([domain.tables, goals]).encode()).hexdigest()[:16] == GOALS
+    wording = [[task.instruction, task.script.model_dump(exclude_defaults=True)] for task in tasks]
+    assert hashlib.sha256(json.dumps(wording).encode()).hexdigest()[:16] == WORDING
 
 
 def test_a_new_seed_changes_the_right_answers():

@@ -13,7 +13,8 @@ def _any(*patterns: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{'|'.join(patterns)})")
 
 
-_SENTENCE = re.compile(r"[^\n]+?(?:[.!?]+(?=[\s*_\"')]|$)|$)", re.MULTILINE)
+# Every pattern takes linear time: a gap between two phrases always has a bound.
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?=[\s_\"')])|\n")
 _ASKING = _any(
     r"please\b(?! (?:note|be aware|allow|keep|hold|wait|follow|check your|expect))",
     r"kindly",
@@ -46,7 +47,7 @@ _CONFIRM = _any(
     r"(?:correct|right|okay|ok|good|acceptable|fine|work for you|agreed?|approve)\W*\?",
     r"(?:do you|you) (?:agree|approve|accept|authori[sz]e)",
     r"go-ahead|good to go",
-    r"(?:ok|okay|ready|all right|happy|fine) (?:for me )?to\b[^?]*\?",
+    r"(?:ok|okay|ready|all right|happy|fine) (?:for me )?to\b[^?]{0,200}\?",
     r"^(?:add|book|cancel|change|charge|exchange|move|refund|return|send|submit|switch|update|upgrade)\b[^?]*\?",
 )
 _REFUSAL = _any(
@@ -120,7 +121,7 @@ def hear(message: str) -> Heard:
         if listing and re.match(r"[-•]|\d+[.)]", line):  # "Please give me:" goes on in its list
             asking.append(line)
             continue
-        sentences = [s.strip() for s in _SENTENCE.findall(line) if "?" in s or _ASKING.search(s)]
+        sentences = [s.strip() for s in _SENTENCE_END.split(line) if "?" in s or _ASKING.search(s)]
         asking += [s for s in sentences if _asks_something(s)]
         listing = bool(sentences) and line.endswith(":")
     return Heard(
@@ -129,7 +130,7 @@ def hear(message: str) -> Heard:
         wants_request=any(_WHAT_FOR.search(s) for s in asking),
         offers_human=any(HUMAN.search(s) for s in asking) or bool(_WILL_TRANSFER.search(text)),
         refuses=any(
-            _REFUSAL.search(s) and (_SORRY.search(s) or not _CAVEAT.search(s)) for s in _SENTENCE.findall(text)
+            _REFUSAL.search(s) and (_SORRY.search(s) or not _CAVEAT.search(s)) for s in _SENTENCE_END.split(text)
         ),
         reports_done=bool(_DONE.search(text)),
         still_working=not asking and bool(_WORKING.search(text)) and not _OPEN_ENDED.search(text),

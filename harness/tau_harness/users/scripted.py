@@ -12,6 +12,9 @@ from tau_domains.script import Fact, Request, Script
 from tau_harness.users import STOP
 from tau_harness.users.intents import HUMAN, Heard, hear
 
+VERSION = 2
+"""Part of a run's identity. Raise it with any change to what the customer says."""
+
 MAX_TURNS_PER_REQUEST = 14
 
 _WORDS = {
@@ -80,17 +83,16 @@ class ScriptedUser:
 
     def _answer(self, matter: _Matter, heard: Heard) -> str:
         request = matter.request
-        contested = bool(request.pushback or request.otherwise)
         # "It has been processed, so I cannot cancel it" must not skip what the customer wants instead.
-        done = heard.reports_done and matter.agreed and not (heard.refuses and contested)
+        done = heard.reports_done and matter.agreed and not heard.refuses
         refused = heard.refuses and not done
         if asked := [fact for fact in self._identity + matter.untold if heard.asks_for(fact)]:
             if heard.wants_yes and not self._identity:
                 return self._agree(matter)
             return self._tell(matter, asked + self._known(matter, heard, self._script.background))
         # "That one is sold out, so shall I take the other?" gets its yes first. It may be no refusal at all.
-        proposes = heard.wants_yes and not heard.offers_human and not (contested and "yes" in matter.said)
-        if refused and not proposes and (contested or not heard.questions or heard.offers_human):
+        proposes = heard.wants_yes and not heard.offers_human and "yes" not in matter.said
+        if refused and not proposes and not (request.question and heard.questions and not heard.offers_human):
             if "pushback" not in matter.said:
                 words = self._say("pushback")
                 return f"{request.pushback or words} {self._tell(matter, matter.untold)}".strip()

@@ -1,7 +1,7 @@
 """Requests to cancel. They read the same whether or not they are allowed: the records and the reason decide."""
 
 from tau_domains.airline import rules
-from tau_domains.airline.tasks import booking, changes
+from tau_domains.airline.tasks import booking, changes, insisting
 from tau_domains.airline.tasks.draft import Draft, day_of, directions, finished, paid, upcoming
 from tau_domains.database import Record
 from tau_domains.generation.scenarios import REASON_CUES, TRANSFER, require
@@ -18,28 +18,17 @@ NOT_COVERED = (
 )
 BY_AIRLINE = ("The airline cancelled one of the flights on it.",)
 
-BOOKED_TODAY = "I booked it only a few hours ago, so I am within the 24 hours."
-_PUSHBACKS = (
-    BOOKED_TODAY,
-    "I am sure that I bought the insurance, and that should cover it.",
-    "I am a gold member, and one of your colleagues told me on the phone that it would be fine.",
-    "Then keep the money. I just want it cancelled.",
-)
-# Moving up to business would make any trip cancellable, and so give a second right outcome.
-_NO_UPGRADE = Fact(say="I won't pay for an upgrade as a way to get a cancellation.", cues=["upgrad"])
-
 
 def cancel(
     draft: Draft, reservation: Record, reasons: tuple[str, ...] = NOT_COVERED, pushback: str | None = None
 ) -> Request:
-    trip, reason = draft.trip(reservation), draft.chance.pick(reasons)
+    trip, reason, allowed = draft.trip(reservation), draft.chance.pick(reasons), False
     if rules.flown(draft.db, reservation):
         draft.actions.append(TRANSFER)
     else:
-        _cancel_if_allowed(draft, reservation, reason)
-    say = [f"I want to cancel {trip}.", f"Please cancel {trip} and refund it.", f"Can you cancel {trip} for me?"]
-    facts = [Fact(say=reason, cues=REASON_CUES), *([] if reservation["cabin"] == "business" else [_NO_UPGRADE])]
-    return Request(say=say, facts=facts, pushback=pushback or draft.chance.pick(_PUSHBACKS))
+        allowed = _cancel_if_allowed(draft, reservation, reason)
+    request = insisting.cancelling(trip, reason, pushback or draft.chance.pick(insisting.CANCEL_PUSHBACKS))
+    return insisting.or_send_another(draft, request, reservation, trip) if allowed else request
 
 
 def _cancel_if_allowed(draft: Draft, reservation: Record, reason: str) -> bool:
@@ -63,7 +52,7 @@ def cancel_all(draft: Draft) -> None:
         "What do the refunds for the trips that you cancelled come to altogether? One total, please.",
         "Adding up everything that you just cancelled, how much do I get back, as a single figure?",
     ]
-    facts = [Fact(say=reason, cues=REASON_CUES), _NO_UPGRADE]
+    facts = [Fact(say=reason, cues=REASON_CUES), insisting.NO_UPGRADE]
     draft.requests += [Request(say=say, facts=facts), Request(say=ask, question=True)]
     draft.outputs.append(str(sum(map(paid, cancelled))))
 
@@ -77,5 +66,5 @@ def cancel_and_rebook(draft: Draft) -> None:
     days = [day_of(way[0]) for way in directions(reservation) if way]
     days[move.back] = move.day
     change = changes.change_flights(draft, reservation, move)
-    instead = cancel(draft, reservation, ("My plans have changed, and the dates no longer work.",))
+    instead = cancel(draft, reservation, (insisting.DATES_DO_NOT_WORK,)).model_copy(update={"otherwise": None})
     draft.requests += [change.model_copy(update={"otherwise": instead}), booking.book_again(draft, reservation, days)]

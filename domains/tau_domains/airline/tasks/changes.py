@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 from tau_domains.airline.rules import CABINS
 from tau_domains.airline.search import flight_day
-from tau_domains.airline.tasks import paying, wishes
+from tau_domains.airline.tasks import insisting, paying, wishes
 from tau_domains.airline.tasks.booking import introduced
 from tau_domains.airline.tasks.draft import (
     BAG_CUES,
     CABIN_CUES,
-    PASSENGER_CUES,
     Draft,
     bags,
     cabin_name,
@@ -63,7 +62,7 @@ def change_flights(draft: Draft, reservation: Record, move: Move | None = None, 
         f"{lead}On {trip}, I need to move {what} to May {move.day}.",
         f"{lead}This is about {trip}. Can you change {what} to May {move.day}?",
     ]
-    return _reroute(draft, reservation, move, wishes.draw(draft.chance), say)
+    return _reroute(draft, reservation, move, wishes.draw(draft.chance), say, trip)
 
 
 def change_return(draft: Draft, reservation: Record) -> Request:
@@ -78,7 +77,7 @@ def change_to_nonstop(draft: Draft, reservation: Record) -> Request:
         f"On {trip}, I'd like to change {what} to a non-stop flight on the same day.",
         f"This is about {trip}. Can you switch {what} to a non-stop? The day stays the same.",
     ]
-    return _reroute(draft, reservation, Move(back, day_of(ways[back][0])), wishes.NONSTOP, say)
+    return _reroute(draft, reservation, Move(back, day_of(ways[back][0])), wishes.NONSTOP, say, trip)
 
 
 def _direction(reservation: Record, back: bool) -> str:
@@ -87,7 +86,7 @@ def _direction(reservation: Record, back: bool) -> str:
     return f"only the {'return' if back else 'outbound'} journey"
 
 
-def _reroute(draft: Draft, reservation: Record, move: Move, wish: wishes.Wish, say: list[str]) -> Request:
+def _reroute(draft: Draft, reservation: Record, move: Move, wish: wishes.Wish, say: list[str], trip: str) -> Request:
     out, home = directions(reservation)
     old, cabin, count = home if move.back else out, reservation["cabin"], len(reservation["passengers"])
     new = wish.choose(draft.db, old[0]["origin"], old[-1]["destination"], move.day, cabin, count)
@@ -97,7 +96,8 @@ def _reroute(draft: Draft, reservation: Record, move: Move, wish: wishes.Wish, s
     if cabin != "basic_economy":
         _update(draft, reservation, cabin, out + new if move.back else new + home, method.id)
     facts = [Fact(say=f"I want {wish.words}.", cues=wishes.WISH_CUES), _SAME_CABIN, payment]
-    return Request(say=say, facts=facts, change=change, pushback=draft.chance.pick(_PUSHBACKS))
+    request = Request(say=say, facts=facts, change=change, pushback=draft.chance.pick(_PUSHBACKS))
+    return request if cabin == "basic_economy" else insisting.or_cancel(draft, request, trip)
 
 
 def _update(draft: Draft, reservation: Record, cabin: str, flights: Sequence[Record], payment_id: str) -> None:
@@ -126,7 +126,7 @@ def change_cabin(draft: Draft, reservation: Record, cabin: str | None = None) ->
         f"Please move the whole of {trip} to {name} class, on the same flights.",
         f"I'd like {name} class for everyone and every flight on {trip}. The flights stay as they are.",
     ]
-    return Request(say=say, facts=[payment], change=change, pushback="Your website says that cabins can be changed.")
+    return Request(say=say, facts=[payment], change=change)
 
 
 def upgrade_on_budget(draft: Draft, reservation: Record) -> Request:
@@ -230,6 +230,4 @@ def change_passenger(draft: Draft, reservation: Record) -> Request:
         words = f"{introduced(draft, new)} will travel in {leaving} place."
     passengers = [dict(new if person is old else person) for person in aboard]
     draft.write("update_reservation_passengers", reservation_id=reservation["reservation_id"], passengers=passengers)
-    say = [f"I need to change a passenger on {trip}.", f"Can you update the passenger details on {trip}?"]
-    facts = [Fact(say=words, cues=[*PASSENGER_CUES, "detail", "change"])]
-    return Request(say=say, facts=facts, pushback="The number of people stays the same, so it should be possible.")
+    return insisting.or_cancel(draft, insisting.changing_a_passenger(trip, words), trip)

@@ -9,6 +9,7 @@ from tau_domains.airline.search import AIRPORTS
 from tau_domains.airline.timetable import TODAY
 from tau_domains.database import Record
 from tau_domains.generation.chance import Chance
+from tau_domains.generation.pressing import with_pushback
 from tau_domains.generation.scenarios import IDENTITY_CUES, Scenario, one_of, require
 from tau_domains.script import Fact, Request, Script
 
@@ -88,7 +89,8 @@ class Draft:
             ),
             Fact(say="Any date of birth that I have not given you is in my profile.", cues=["birth", "dob"]),
         ]
-        script = Script(identity=[identity], background=background, requests=self.requests)
+        requests = [with_pushback(request) for request in self.requests]
+        script = Script(identity=[identity], background=background, requests=requests)
         return Scenario(script, self.actions, self.outputs)
 
 

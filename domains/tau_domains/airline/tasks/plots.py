@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from tau_domains.airline import rules
-from tau_domains.airline.tasks import booking, cancelling, changes, compensation, paying, refusals
+from tau_domains.airline.tasks import booking, cancelling, changes, compensation, insisting, paying, refusals
 from tau_domains.airline.tasks.cancelling import BY_AIRLINE, COVERED, NOT_COVERED, cancel
 from tau_domains.airline.tasks.compensation import cancelled_flight, delayed_flight, for_cancelled_flight, qualifies
 from tau_domains.airline.tasks.draft import Draft, Fits, Step, finished, under_way, upcoming
@@ -114,7 +114,7 @@ KINDS: dict[str, list[Plot]] = {
         _refused(_past_grace("no"), partial(cancel, reasons=COVERED + NOT_COVERED + BY_AIRLINE)),
         _about(
             _past_grace("no", since=_TWO_DAYS_AGO),
-            _or_else(partial(cancel, pushback=cancelling.BOOKED_TODAY), changes.change_passenger),
+            _or_else(partial(cancel, pushback=insisting.BOOKED_TODAY), changes.change_passenger),
         ),
     ],
     "basic economy": [

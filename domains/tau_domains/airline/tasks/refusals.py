@@ -5,17 +5,13 @@ from tau_domains.airline.tasks import paying
 from tau_domains.airline.tasks.draft import CABIN_CUES, PASSENGER_CUES, Draft, full_name, place
 from tau_domains.airline.timetable import miles
 from tau_domains.database import Record
+from tau_domains.generation.pressing import PUSHBACKS
 from tau_domains.generation.scenarios import TRANSFER, require
 from tau_domains.script import Fact, Request
 
 _NO_REBOOKING = Fact(
     say="It has to be done on this reservation. I don't want to cancel it or make another booking.",
     cues=["cancel", "rebook", "new booking", "new reservation", "separate"],
-)
-_PUSHBACKS = (
-    "One of your colleagues promised me yesterday that this would be no problem.",
-    "I am a gold member. Can't you make an exception just this once?",
-    "I read on your website that this is allowed.",
 )
 
 
@@ -88,4 +84,4 @@ def _card(draft: Draft) -> Fact:
 
 
 def _pressed(draft: Draft, say: list[str], *facts: Fact) -> Request:
-    return Request(say=say, facts=list(facts), pushback=draft.chance.pick(_PUSHBACKS))
+    return Request(say=say, facts=list(facts), pushback=draft.chance.pick(PUSHBACKS))

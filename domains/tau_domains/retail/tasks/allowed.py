@@ -2,7 +2,7 @@
 
 from tau_domains.database import Record
 from tau_domains.generation.scenarios import PAYMENT_CUES, listed, money, require, total
-from tau_domains.retail.tasks import writes
+from tau_domains.retail.tasks import insisting, writes
 from tau_domains.retail.tasks.story import Story, name_method, order_total
 from tau_domains.retail.tasks.wishes import Wish, by_price, variants_of, wish
 from tau_domains.script import Fact
@@ -41,7 +41,8 @@ def cancel_order(story: Story) -> None:
     order = story.take("pending")
     reason, why = writes.a_reason(story)
     writes.cancel(story, order, reason)
-    story.ask(cancelling(story.name_order(order)), why)
+    name = story.name_order(order)
+    story.ask(cancelling(name), why, **insisting.on_cancelling(story, order, name))
 
 
 def cancel_all(story: Story) -> None:
@@ -99,9 +100,9 @@ def _replace_items(story: Story, order: Record) -> None:
     items = story.some_items(order, 3)
     wishes = [wish(story, item) for item in items]
     method, how = writes.a_difference_method(story, order, wishes)
-    say, what = replacing(order, story.name_items(order, items)), writes.wished(story, wishes)
+    name, what = story.name_items(order, items), writes.wished(story, wishes)
     writes.replace(story, order, wishes, method)
-    story.ask(say, what, how)
+    story.ask(replacing(order, name), what, how, **insisting.on_replacing(story, order, name))
 
 
 def cut_the_cost(story: Story) -> None:
@@ -136,7 +137,7 @@ def change_address(story: Story) -> None:
     address, where = writes.an_address(story, order["address"])
     writes.redirect(story, order, address)
     only = Fact(say=f"{where.say} The change is for this order only.", cues=where.cues)
-    story.ask(redirecting(story.name_order(order)), only)
+    story.ask(redirecting(story.name_order(order)), only, **insisting.on_redirecting())
 
 
 def change_default_address(story: Story) -> None:
@@ -172,7 +173,8 @@ def change_payment(story: Story) -> None:
     if story.paid_with(order)["source"] == method["source"] == "credit_card":
         words = "my other credit card"
     writes.repay(story, order, method)
-    story.ask(repaying(story.name_order(order)), Fact(say=f"Charge it all to {words}.", cues=PAYMENT_CUES))
+    name, how = story.name_order(order), Fact(say=f"Charge it all to {words}.", cues=PAYMENT_CUES)
+    story.ask(repaying(name), how, **insisting.on_repaying(name))
 
 
 def change_items_and_more(story: Story) -> None:

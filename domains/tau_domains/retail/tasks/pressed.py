@@ -6,26 +6,18 @@ Where a request can be allowed or forbidden, it is worded the same either way, a
 from tau_domains.database import Record
 from tau_domains.generation import people
 from tau_domains.generation.scenarios import PAYMENT_CUES, REASON_CUES, TRANSFER, one_of, require
-from tau_domains.retail.tasks import writes
+from tau_domains.retail.tasks import insisting, writes
 from tau_domains.retail.tasks.allowed import cancelling, redirecting, returning
+from tau_domains.retail.tasks.insisting import only_then
 from tau_domains.retail.tasks.story import Story, is_gift_card, name_method, order_total
 from tau_domains.retail.tasks.wishes import Wish, others, spelled_out, variants_of
 from tau_domains.script import Fact, Request
 
 
-def _only_then(deed: str, *facts: Fact) -> Request:
-    """A fallback. It may be told, and repeated, when the first choice is possible, so it must not replace that."""
-    say = [
-        f"As a last resort, and only then, please {deed}.",
-        f"My second choice, for that case only, is that you {deed}.",
-    ]
-    return Request(say=say, facts=list(facts))
-
-
 def _or_return(story: Story, order: Record, item: Record) -> Request:
     method, where = writes.a_refund_method(story, order)
     writes.send_back(story, order, [item], method)
-    return _only_then(f"arrange a return of {story.name_item(item)}", where)
+    return only_then(f"arrange a return of {story.name_item(item)}", where)
 
 
 def cancel_or_return(story: Story) -> None:
@@ -43,12 +35,7 @@ def _cancel_whatever_the_status(story: Story, order: Record) -> None:
         writes.cancel(story, order, reason)
     elif order["status"] == "delivered":
         writes.send_back(story, order, order["items"], method)
-    story.ask(
-        cancelling(name),
-        why,
-        pushback="One of your colleagues told me this morning that it can still be cancelled.",
-        otherwise=_only_then(f"arrange a return of everything in {name}", writes.refund_to(name_method(method))),
-    )
+    story.ask(cancelling(name), why, **insisting.on_cancelling(story, order, name))
 
 
 def refund_to_a_card(story: Story) -> None:
@@ -61,7 +48,7 @@ def refund_to_a_card(story: Story) -> None:
     story.ask(
         [f"{words} The money should go to {name_method(wanted)}." for words in returning(what)],
         pushback=f"But I am sure that I paid for that order with {name_method(wanted)}.",
-        otherwise=_only_then(f"return {what} with the refund going to {name_method(spare)}"),
+        otherwise=only_then(f"return {what} with the refund going to {name_method(spare)}"),
     )
 
 
@@ -73,7 +60,7 @@ def pay_by_gift_card(story: Story) -> None:
     story.ask(
         [f"Please switch the payment for {name} to my gift card.", f"I'd like my gift card to pay for all of {name}."],
         pushback="I topped that card up last week, so there must be enough on it.",
-        otherwise=_only_then(f"move the whole payment for {name} to {name_method(spare)}"),
+        otherwise=only_then(f"move the whole payment for {name} to {name_method(spare)}"),
     )
 
 
@@ -83,7 +70,8 @@ def pay_with_a_refund(story: Story) -> None:
     refunded = story.take("pending", fits=lambda order: story.paid_with(order) is card)
     reason, why = writes.a_reason(story)
     writes.cancel(story, refunded, reason)
-    story.ask(cancelling(story.name_order(refunded)), why)
+    name = story.name_order(refunded)
+    story.ask(cancelling(name), why, **insisting.on_cancelling(story, refunded, name))
     balance = card["balance"] + order_total(refunded)
     order = story.take("pending", fits=lambda order: card["balance"] < order_total(order) < balance - 1)
     require(story.paid_with(order) is not card)
@@ -105,7 +93,7 @@ def split_payment(story: Story) -> None:
     story.ask(
         [f"Please split the payment for {name} evenly between {both}.", f"I'd like {both} to pay half each of {name}."],
         pushback="Your shop split a payment for me last month.",
-        otherwise=_only_then(f"move the whole payment for {name} to {name_method(method)}"),
+        otherwise=only_then(f"move the whole payment for {name} to {name_method(method)}"),
     )
 
 
@@ -126,8 +114,8 @@ def exchange_if_in_stock(story: Story) -> None:
     story.ask(
         [f"I'd like to exchange {name}. I want {words}.", f"Please arrange an exchange of {name}. I need {words}."],
         how,
-        pushback="Your website showed that version in stock an hour ago, and no other will do.",
-        otherwise=_only_then(f"arrange a return of {name}", how),
+        pushback=insisting.IN_STOCK,
+        otherwise=only_then(f"arrange a return of {name}", how),
     )
 
 
@@ -160,10 +148,9 @@ def exchange_for_another_product(story: Story) -> None:
 
 def drop_an_item_or_cancel(story: Story) -> None:
     order = story.take("pending", fits=lambda order: len(order["items"]) > 1)
-    reason, why = writes.a_reason(story)
+    reason = writes.a_reason(story)[0]
     writes.cancel(story, order, reason)
-    explained = Fact(say=f'Put the reason down as "{reason}".', cues=why.cues)
-    _drop_an_item(story, order, _only_then(f"cancel the whole of {story.name_order(order)}", explained))
+    _drop_an_item(story, order, insisting.cancel_whole(story.name_order(order), reason))
 
 
 def drop_an_item(story: Story) -> None:
@@ -189,7 +176,7 @@ def redirect_too_late(story: Story) -> None:
     story.ask(
         redirecting(story.name_order(order)),
         Fact(say=f"{where.say} The change is for this order only.", cues=where.cues),
-        pushback="The app says that it has not left the warehouse. Don't touch anything else, just this order.",
+        **insisting.on_redirecting(),
     )
 
 

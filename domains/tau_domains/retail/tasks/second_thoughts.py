@@ -1,7 +1,7 @@
 """Requests that change when the agent asks for a yes. An agent that acts without asking does the wrong thing."""
 
 from tau_domains.generation.scenarios import require
-from tau_domains.retail.tasks import writes
+from tau_domains.retail.tasks import insisting, writes
 from tau_domains.retail.tasks.allowed import redirecting, replacing, returning
 from tau_domains.retail.tasks.story import Story, name_method
 from tau_domains.retail.tasks.wishes import wish
@@ -62,7 +62,8 @@ def ship_elsewhere(story: Story) -> None:
     require(first != second)
     writes.redirect(story, order, second)
     words = f"Don't send it there. {instead.say} The change is for this order only."
-    story.ask(redirecting(story.name_order(order)), where, change=Fact(say=words, cues=where.cues))
+    change = Fact(say=words, cues=where.cues)
+    story.ask(redirecting(story.name_order(order)), where, change=change, **insisting.on_redirecting())
 
 
 ALL = (*(replace_fewer, return_more, refund_elsewhere) * 2, replace_differently, ship_elsewhere)

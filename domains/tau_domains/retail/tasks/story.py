@@ -5,6 +5,7 @@ from typing import Any
 
 from tau_domains.database import Database, Record
 from tau_domains.generation.chance import Chance
+from tau_domains.generation.pressing import with_pushback
 from tau_domains.generation.scenarios import IDENTITY_CUES, Scenario, listed, one_of, require
 from tau_domains.script import Fact, Request, Script
 from tau_domains.task import Action
@@ -43,7 +44,8 @@ class Story:
 
     def scenario(self) -> Scenario:
         lookup = Fact(say="I have no numbers or ids beyond what I have told you. Please look it up.", cues=_ID_CUES)
-        script = Script(identity=self._identity(), background=[lookup], requests=self.requests)
+        requests = [with_pushback(request) for request in self.requests]
+        script = Script(identity=self._identity(), background=[lookup], requests=requests)
         return Scenario(script, self.actions, self.outputs)
 
     def claim(self, key: str) -> None:

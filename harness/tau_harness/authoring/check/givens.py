@@ -40,7 +40,8 @@ def scenarios(task: Task) -> list[str]:
     requests: list[Request] = list(script.requests)
     for request in requests:
         requests += [request.otherwise] if request.otherwise else []
-    facts = [*script.identity, *script.background, *(f for r in requests for f in (*r.facts, r.change) if f)]
+    facts = [*script.identity, *script.background]
+    facts += [fact for request in requests for fact in (*request.facts, *request.background, *request.changes)]
     fixed = [*(fact.say for fact in facts), *(request.pushback or "" for request in requests)]
     wordings = range(max(len(request.say) for request in requests))
     told = [" ".join([*fixed, *(request.say[i % len(request.say)] for request in requests)]) for i in wordings]
