@@ -1,15 +1,15 @@
-"""Records that people or models wrote, checked against the domain's types or else against the records it has."""
+"""Read data files, and check each record against its table's type or else against the table's other records."""
 
-import json
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
 from tau_domains.database import Record, Tables
-from tau_domains.folder.validate import Shape, fields_like, suggestion
+from tau_domains.errors import suggestion
+from tau_domains.folder.validate import Shape, fields_like
 from tau_domains.folder.yaml_reader import FieldError, read_document, within
 from tau_domains.tools import Schema
 
@@ -27,34 +27,36 @@ class RecordType:
         self._shape = Shape(self.schema)
 
     def fit(self, value: Any) -> Record:
-        """Raises `FieldError`. The record is kept as it was written: a type's defaults are not filled in."""
-        record: Record = self._shape.fit(value)
+        """Return the record as it was written, without its type's defaults, or raise `FieldError`."""
+        record: Record = self._declared(value, self._adapter) if self._adapter else self._shape.fit(value)
         for key in self._dates:
             if isinstance(text := record.get(key), str) and text and not _DATE.match(text):
                 raise FieldError(
                     f"is {text[:40]!r}, but the other records have a date as YYYY-MM-DD. Write it so.", key
                 )
+        return record
+
+    def _declared(self, value: Any, adapter: TypeAdapter[Any]) -> Any:
+        record = self._shape.typed(value)
         try:
-            if self._adapter:
-                self._adapter.validate_json(json.dumps(record))
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise FieldError(f"does not fit its type: {first['msg']}. Change it.", *first["loc"]) from None
+            self._shape.parse(record, adapter)
+        except FieldError:
+            raise
         except Exception as error:  # pydantic passes on all but a validator's ValueError and AssertionError
             cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
-            raise FieldError(f"makes a validator of its type crash with {cause}. Mend one or the other.") from None
+            raise FieldError(f"makes a validator of its type crash with {cause}. Fix one or the other.") from None
         return record
 
 
 def read_tables(paths: Iterable[Path], types: Mapping[str, Any]) -> Tables:
-    """The tables of several data files together. The first names them all, so that a typo makes no new table."""
+    """Merge the tables of several data files. The first names them all, so that a typo makes no new table."""
     tables: Tables = {}
     for number, path in enumerate(paths):
         document = read_document(path)
         try:
             _add(tables, document.value, types, first=not number)
-        except FieldError as misfit:
-            raise document.error(misfit) from None
+        except FieldError as error:
+            raise document.error(error) from None
     return tables
 
 
@@ -67,7 +69,7 @@ def _add(tables: Tables, value: Any, types: Mapping[str, Any], *, first: bool) -
         if not isinstance(records, dict):
             raise FieldError('does not hold records by their ids. Write {"id": {"field": "value"}}.', name)
         if not first and name not in tables:
-            fix = f'Mend the name, or add "{name[:60]}": {{}} to data.json. {suggestion(name, tables)}'
+            fix = f'Correct the name, or add "{name[:60]}": {{}} to data.json. {suggestion(name, tables)}'
             raise FieldError(f"is not a table of data.json. {fix}", name)
         table, record_type = tables.setdefault(name, {}), RecordType(types.get(name))
         for key, record in records.items():
@@ -78,7 +80,7 @@ def _add(tables: Tables, value: Any, types: Mapping[str, Any], *, first: bool) -
 
 
 def _date_fields(records: list[Record]) -> list[str]:
-    """A date is text to any type, so only the records can show that 01/02/2024 is not one."""
+    """Return the fields that always hold a date. No type shows this, since a date is text to all of them."""
     first = records[0] if records else {}
     return [key for key in first if all(_DATE.match(str(record.get(key))) for record in records)]
 

@@ -1,4 +1,4 @@
-"""Someone's own domain: a folder with tools.py, policy.md, data.json and tasks.yaml."""
+"""Load a user's own domain from a folder with tools.py, policy.md, data.json and tasks.yaml."""
 
 import re
 import sys
@@ -15,9 +15,9 @@ from types import ModuleType
 from typing import Any
 
 from tau_domains.domain import Domain, digest
-from tau_domains.errors import InputError
+from tau_domains.errors import InputError, suggestion
 from tau_domains.folder.data_file import RecordType, read_tables
-from tau_domains.folder.validate import Shape, suggestion
+from tau_domains.folder.validate import Shape
 from tau_domains.folder.yaml_reader import check_version
 from tau_domains.suites.edition import PLAIN
 from tau_domains.text_files import MEGABYTE, read_text
@@ -65,14 +65,14 @@ class Folder:
             tables = read_tables(data_files(self.path), domain.records)
         for name in (*domain.records, *(field.partition(".")[0] for field in domain.unordered)):
             if name not in tables:
-                fix = f'Add "{name}": {{}} to it, or mend the name. {suggestion(name, tables)}'
+                fix = f'Add "{name}": {{}} to it, or correct the name. {suggestion(name, tables)}'
                 raise InputError(f"{self.path / 'tools.py'} names the table {name!r}, which data.json lacks. {fix}")
         for place in domain.unordered:
             name, *fields = place.split(".")
             schema = RecordType(domain.records.get(name), tables[name].values()).schema
             if not Shape(schema).may_hold_list(fields):
                 known = (f"{name}.{field}" for field in schema.get("properties", ()) if [field] != fields)
-                fix = f"Mend the name, or give the list to a record or to its type. {suggestion(place, known)}"
+                fix = f"Correct the name, or give the list to a record or to its type. {suggestion(place, known)}"
                 raise InputError(f"{self.path / 'tools.py'}: unordered names {place!r}, which is no list. {fix}")
         return replace(domain, policy=policy, tables=tables)
 
@@ -91,7 +91,7 @@ def data_files(folder: Path) -> list[Path]:
 
 
 def installed() -> dict[str, str]:
-    """The package of each domain that an installed distribution offers, by name."""
+    """Return the package of each domain that an installed distribution offers, by name."""
     return {point.name.lower(): point.module for point in entry_points(group=ENTRY_POINTS)}
 
 
@@ -109,7 +109,7 @@ def find_folder(name: str) -> Folder | None:
         for place in (spec and spec.submodule_search_locations) or ():
             if (Path(place) / "tools.py").is_file():
                 return Folder(Path(place), package)
-        raise InputError(f"The entry point {name} names {package}, which is not a package with a tools.py. Mend it.")
+        raise InputError(f"The entry point {name} names {package}, which is not a package with a tools.py. Correct it.")
     if is_file:
         raise InputError(f"{name} is a file. Name the domain's folder, which holds its tools.py.")
     if is_folder or path.name != name:
@@ -119,7 +119,7 @@ def find_folder(name: str) -> Folder | None:
 
 
 def _import_afresh(folder: Path) -> ModuleType:
-    """tools.py may import its siblings with a dot or without. Those of another domain may have the same names."""
+    """Import a folder's tools.py and the siblings that it imports, even if another domain's have the same names."""
     package = ModuleType(f"tau_folder_{digest(str(folder))[:12]}")
     package.__path__ = [str(folder)]
     siblings = {path.stem for path in folder.iterdir()}
@@ -149,6 +149,7 @@ def _came_from_a_domain(module: ModuleType) -> bool:
 
 @contextmanager
 def _users_code(folder: Path) -> Iterator[None]:
+    """Turn an error in a domain's own code into a message with its file and line."""
     try:
         with redirect_stdout(sys.stderr):
             yield
@@ -157,12 +158,12 @@ def _users_code(folder: Path) -> Iterator[None]:
             frame for frame in traceback.extract_tb(error.__traceback__) if folder in Path(frame.filename).parents
         ]
         where = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else str(folder / "tools.py")
-        cause, fix = str(error), "Mend that line." if frames else "Mend that first."
+        cause, fix = str(error), "Fix that line." if frames else "Fix that first."
         if isinstance(error, SyntaxError):
             where = f"{error.filename}, line {error.lineno}" if error.filename else where
-            cause, fix = error.msg, "Mend that line, and see that the file is saved as UTF-8."
+            cause, fix = error.msg, "Fix that line, and see that the file is saved as UTF-8."
         elif isinstance(error, ModuleNotFoundError):
-            fix = "Install it where tau-harness is installed, or mend the name."
+            fix = "Install it where tau-harness is installed, or correct the name."
         raise InputError(f"{where}: {type(error).__name__}: {' '.join(cause.split()).rstrip('.')}. {fix}") from None
 
 
@@ -177,9 +178,9 @@ def _check(domain: Domain, code: Path) -> None:
             raise InputError(f"{code}: {field} is text. Write it as a list: {field}=[{value!r}]")
         if not isinstance(value, Collection) or not all(isinstance(name, str) for name in value):
             raise InputError(f"{code}: {field} is not a list of names. Write each in quotes, or leave it out.")
-    for field in ("rules", "owner"):
+    for field, takes in (("rules", "db, action"), ("owner", "db, action"), ("sync", "db")):
         if (value := getattr(domain, field)) is not None and not callable(value):
-            raise InputError(f"{code}: {field} is not a function. Give one of (db, action), or leave it out.")
+            raise InputError(f"{code}: {field} is not a function. Give one of ({takes}), or leave it out.")
     names = [tool.name for tool in domain.tools]
     for name in domain.identified_by:
         if name not in names:

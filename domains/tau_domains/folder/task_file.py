@@ -1,28 +1,29 @@
-"""The task file: tasks as YAML or JSON. What is stored in this form must open in every later release."""
+"""Read and write task files, as YAML or JSON. What is stored in this form must open in every later release."""
 
+import json
 from collections.abc import Iterator, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tau_domains.domain import Domain, Result
-from tau_domains.errors import InputError
-from tau_domains.folder.data_file import RecordType
-from tau_domains.folder.validate import Shape, suggestion
-from tau_domains.folder.yaml_reader import Document, FieldError, check_version, read_document, uncollected, within
-from tau_domains.script import Script
+from tau_domains.errors import InputError, warn
+from tau_domains.folder.task_reader import TaskReader, always_transfers, task_schema
+from tau_domains.folder.validate import Shape
+from tau_domains.folder.yaml_reader import Document, FieldError, check_version, is_json, read_document, within
 from tau_domains.shared_tools import HANDOFF
+from tau_domains.suites.sierra_tasks import convert_all, from_tau3, named_entries, some_of, tau3_entries
 from tau_domains.task import Action, Task
 from tau_domains.tools import Schema
 
-VERSION = 1
+__all__ = ["TaskReader", "contradiction", "failures", "json_schema", "outcomes", "read_tasks", "stored", "tasks_in"]
 
-_ANYTHING = Shape({})
+VERSION = 2
+
 _FILE: Schema = {
     "type": "object",
     "properties": {
         "$schema": {"type": "string"},
-        "version": {"type": "integer", "description": f"The version of this format, which is {VERSION}."},
+        "version": {"type": "integer", "description": f"The version of this format, up to {VERSION}."},
         "note": {"type": "string", "description": "What the tasks are for, and who wrote them."},
         "tasks": {"type": "array", "minItems": 1},
     },
@@ -37,11 +38,13 @@ class Failure(NamedTuple):
     result: Result
 
 
-@uncollected()
 def read_tasks(path: Path, domain: Domain) -> list[Task]:
-    """Tasks that are fit to run. A goal built on a write that fails would be reached by doing nothing."""
+    """Read tasks for a run, which refuses a write that fails: the goal would be reached by doing nothing."""
     document = read_document(path)
     tasks = tasks_in(document, domain, lenient=False)
+    if tau3_entries(document.value):
+        _check_upstream_writes(tasks, domain, path)
+        return tasks
     for position, task in enumerate(tasks):
         if fault := next(_faults(task, domain), None):
             place, cause = fault
@@ -52,63 +55,57 @@ def read_tasks(path: Path, domain: Domain) -> list[Task]:
 
 
 def tasks_in(document: Document, domain: Domain, *, lenient: bool) -> list[Task]:
-    """`lenient` lets through reference actions that do not fit their tools, for a caller that reports them all."""
-    place, reader = _place_of_tasks(document), TaskReader(domain, lenient=lenient)
-    tasks: dict[str, Task] = {}
+    """Return a file's tasks. `lenient` lets through actions that do not fit their tools, for `check` to report."""
     try:
-        with uncollected():
-            for position, entry in enumerate(_entries(document)):
-                with within(*place, position):
-                    task = reader.read(entry)
-                    if task.id in tasks:
-                        raise FieldError(f"is {task.id!r}, as in an earlier task. Give each task its own id.", "id")
-                    tasks[task.id] = task
-    except FieldError as misfit:
-        raise document.error(misfit) from None
-    return list(tasks.values())
+        if entries := tau3_entries(document.value):
+            plain = entries if is_json(document.path) else Shape({}).typed(entries)
+            return convert_all(named_entries(plain), lambda _, raw: from_tau3(raw, domain), domain, document.path.name)
+        return _read_entries(document, TaskReader(domain, lenient=lenient))
+    except FieldError as error:
+        raise document.error(error) from None
 
 
 def failures(task: Task, domain: Domain) -> Iterator[Failure]:
-    """The reference actions that cannot stand. A read may be turned down, as when a customer gives a wrong email."""
+    """Yield the reference actions that fail. A read may be turned down, as when a customer gives a wrong email."""
+    setup = domain.setup_of(task)
     for place, actions in outcomes(task):
-        db = domain.open(task.setup)
+        db = domain.open(setup)
         for position, action in enumerate(actions):
-            result = domain.call(db, action.name, action.arguments)
-            if result.status != "ok" and (result.status != "refused" or domain.writes(action.name)):
+            result = domain.call(db, action.name, action.arguments, action.side)
+            if result.status != "ok" and (result.status != "refused" or domain.writes(action.name, action.side)):
                 yield Failure((*place, position), action, result)
 
 
 def outcomes(task: Task) -> list[tuple[tuple[str | int, ...], list[Action]]]:
-    """Each list of actions that the task accepts, with its place in the task."""
+    """Return each list of actions that the task accepts, with its place in the task."""
     return [(("actions",), task.actions), *((("alternatives", i), other) for i, other in enumerate(task.alternatives))]
 
 
 def contradiction(task: Task, domain: Domain) -> tuple[str, str] | None:
-    """A field that is at odds with the domain or with the reference, and why."""
+    """Return a field that is at odds with the domain or with the reference, and why."""
     if task.handoff and HANDOFF not in domain.offered:
         return "handoff", f"needs a hand-off, but there is no tool for it. Add {HANDOFF} to the domain's tools."
     if task.handoff is False and any(action.name == HANDOFF for action in task.actions):
         return "handoff", "forbids a hand-off, but its actions make one. Remove one or the other."
     if task.customer and not any(task.customer in table for table in (*domain.tables.values(), *task.setup.values())):
         return "customer", f"is for {task.customer}, who is not in the data. Check the id, --suite and --seed."
-    return None
+    return _customer_contradiction(task) or _state_contradiction(task, domain)
 
 
 def stored(tasks: Sequence[Task], note: str) -> dict[str, Any]:
-    """The content of a task file."""
+    """Return the content of a task file, with the lowest version that can hold these tasks."""
     entries = []
-    with uncollected():
-        for task in tasks:
-            implied = {"instruction"} if task.script and task.instruction == task.script.prose() else None
-            entries.append(task.model_dump(exclude_defaults=True, exclude=implied))
-            if _always_transfers([task.actions, *task.alternatives]):
-                entries[-1]["handoff"] = task.handoff
-    return {"version": VERSION, "note": note, "tasks": entries}
+    for task in tasks:
+        implied = {"instruction"} if task.script and task.instruction == task.script.prose() else None
+        entries.append(task.model_dump(exclude_defaults=True, exclude=implied))
+        if always_transfers(task):
+            entries[-1]["handoff"] = task.handoff
+    return {"version": 2 if any(map(_field_of_version_2, tasks)) else 1, "note": note, "tasks": entries}
 
 
 def json_schema() -> Schema:
-    """For editors. They take an unquoted 12 or no for a number or a boolean, which we read as the text."""
-    task = _without_titles(_task_schema())
+    """Return the schema for editors. They take an unquoted 12 or no for a number or a boolean, so it allows those."""
+    task = _without_titles(task_schema())
     definitions = {**task.pop("$defs"), "Task": task}
     task["properties"]["id"]["type"] = ["string", "number"]
     task["properties"]["outputs"]["items"]["type"] = ["string", "number", "boolean"]
@@ -124,97 +121,96 @@ def json_schema() -> Schema:
     }
 
 
-class TaskReader:
-    """Turns one entry of a task file into a task, or raises `FieldError`."""
-
-    def __init__(self, domain: Domain, *, lenient: bool = False) -> None:
-        self._domain, self._lenient = domain, lenient
-        self._shape = Shape(_task_schema())
-        self._arguments = {
-            name: Shape({**tool.schema, "additionalProperties": False}, closed=False)
-            for name, tool in domain.offered.items()
-        }
-        self._record_types: dict[str, RecordType] = {}
-
-    def read(self, entry: Any) -> Task:
-        fields = self._shape.fit(_numbers_as_text(entry))
-        for key, text in [
-            (("id",), fields["id"]),
-            *((("outputs", i), o) for i, o in enumerate(fields.get("outputs", ()))),
-        ]:
-            if not text.strip():
-                raise FieldError("is blank. Fill it in.", *key)
-        # The entry is gone through again, because only the tools and the tables know the types of these parts.
-        fields["actions"] = self._actions(entry.get("actions", ()), "actions")
-        others = enumerate(entry.get("alternatives", ()))
-        fields["alternatives"] = [self._actions(actions, "alternatives", i) for i, actions in others]
-        fields["setup"] = {name: self._records(name, records) for name, records in entry.get("setup", {}).items()}
-        if _always_transfers([fields["actions"], *fields["alternatives"]]):
-            fields.setdefault("handoff", True)  # a transfer changes no record, so nothing else would grade it
-        if fields.get("script"):
-            fields["script"] = Script.model_validate(fields["script"])
-            fields.setdefault("instruction", fields["script"].prose())
-        if not fields.get("instruction", "").strip():
-            raise FieldError("does not say what the customer wants. Add an instruction or a script.")
-        return Task.model_validate(fields)
-
-    def _actions(self, entries: Any, *place: str | int) -> list[Action]:
-        actions = []
-        for position, entry in enumerate(entries):
-            name, arguments = str(entry["name"]), entry.get("arguments", {})
-            try:
-                if name not in self._arguments:
-                    fix = f"{suggestion(name, self._arguments)} A new tool must be listed in Domain(tools=...)."
-                    raise FieldError(f"is {name[:60]!r}, which is not a tool of {self._domain.name}. {fix}", "name")
-                with within("arguments"):
-                    arguments = self._arguments[name].fit(arguments)
-            except FieldError as misfit:
-                misfit.place[:0] = [*place, position]
-                if not self._lenient:
-                    raise
-                arguments = self._as_far_as_possible(name, arguments)
-            actions.append(Action(name=name, arguments=arguments))
-        return actions
-
-    def _as_far_as_possible(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
-        """So that the call fails for the argument that is wrong, and not for an unquoted one beside it."""
-        schemas = self._domain.offered[name].schema["properties"] if name in self._arguments else {}
-        fitted = {}
-        for key, value in arguments.items():
-            try:
-                fitted[key] = Shape(schemas.get(key, {}), closed=False).fit(value)
-            except FieldError:
-                fitted[key] = _ANYTHING.fit(value)
-        return fitted
-
-    def _records(self, name: str, records: dict[str, Any]) -> dict[str, Any]:
-        """A record that exists keeps the fields that the task does not give."""
-        tables = self._domain.tables
-        if name not in tables:
-            raise FieldError(f"is not a table. {suggestion(name, tables)}", "setup", name)
-        if name not in self._record_types:
-            self._record_types[name] = RecordType(self._domain.records.get(name), tables[name].values())
-        fitted = {}
-        for key, fields in records.items():
-            with within("setup", name, key):
-                fitted[key] = self._record_types[name].fit({**tables[name].get(key, {}), **fields})
-        return fitted
+def _read_entries(document: Document, reader: TaskReader) -> list[Task]:
+    version, entries = _version_and_entries(document)
+    tasks: dict[str, Task] = {}
+    for position, entry in enumerate(entries):
+        with within(*_place_of_tasks(document), position):
+            task = reader.read(entry)
+            if task.id in tasks:
+                raise FieldError(f"is {task.id!r}, as in an earlier task. Give each task its own id.", "id")
+            if version < 2 and (place := _field_of_version_2(task)):
+                raise FieldError("is not in version 1. Write `version: 2` at the top, above `tasks:`.", *place)
+            tasks[task.id] = task
+    return list(tasks.values())
 
 
-def _always_transfers(lists: list[list[Action]]) -> bool:
-    return all(any(action.name == HANDOFF for action in actions) for actions in lists)
-
-
-def _entries(document: Document) -> list[Any]:
+def _version_and_entries(document: Document) -> tuple[int, list[Any]]:
     value = document.value
     if isinstance(value, dict):
-        check_version(value.get("version", 1), VERSION, str(document.path))
+        version = check_version(value.get("version", 1), VERSION, str(document.path))
         entries = value.get("tasks")
         Shape(_FILE).fit({**value, "tasks": [None]} if isinstance(entries, list) and entries else value)
-        return list(value["tasks"])
+        return version, value["tasks"]
     if not isinstance(value, list) or not value:
         raise FieldError("holds no tasks. Write `tasks:`, and under it a list of them.")
-    return value
+    return 1, value
+
+
+def _field_of_version_2(task: Task) -> tuple[str | int, ...] | None:
+    """Return the place of a field that an earlier release cannot read, if the task uses one."""
+    for name in ("setup_actions", "state_checks", "required_calls", "customer_tools"):
+        if getattr(task, name) != Task.model_fields[name].default:
+            return (name,)
+    calls = ((place, i, action) for place, actions in outcomes(task) for i, action in enumerate(actions))
+    return next(((*place, i, "side") for place, i, action in calls if action.side != "agent"), None)
+
+
+def _check_upstream_writes(tasks: list[Task], domain: Domain, path: Path) -> None:
+    """Allow a few failing writes in tau2's format. Sierra's own files have some, and upstream skips them."""
+    writing = [task for task in tasks if any(domain.writes(a.name, a.side) for a in task.actions)]
+    failing = [task.id for task in writing if next(failures(task, domain), None)]
+    if len(failing) > len(writing) / 2:
+        raise InputError(
+            f"{path}: the reference actions fail in {len(failing)} of {len(tasks)} tasks, which were likely written "
+            "for other data. Add --suite tau3 for Sierra's data, or run `tau-harness check` to see each failure."
+        )
+    if failing:
+        warn(
+            f"In {path.name}, a reference action fails in task {some_of(failing)}. It is skipped, as upstream does, "
+            "so doing nothing may pass. Run `tau-harness check` with this --task-file to see why."
+        )
+
+
+def _customer_contradiction(task: Task) -> tuple[str, str] | None:
+    if task.customer_tools is None:
+        return None
+    actions = (action for _, actions in outcomes(task) for action in actions)
+    used = [call.name for call in actions if call.side == "customer"]
+    used += [call.name for call in task.required_calls if call.side == "customer"]
+    if lacking := [name for name in used if name not in task.customer_tools]:
+        return "customer_tools", f"needs the customer to call {lacking[0]}. Add it to customer_tools."
+    return None
+
+
+def _state_contradiction(task: Task, domain: Domain) -> tuple[str, str] | None:
+    if not (task.setup_actions or task.state_checks):
+        return None
+    start = domain.open(task.setup)
+    for action in task.setup_actions:
+        if (result := domain.call(start, action.name, action.arguments, action.side)).status != "ok":
+            return "setup_actions", f"is set up by {action.name}, which fails: {_answer(result)}. Fix that call."
+    # A task that has only checks gives no state to try them on.
+    for actions in filter(None, (task.actions, *task.alternatives)):
+        goal = domain.after(actions, domain.setup_of(task))
+        for check in task.state_checks:
+            result = domain.call(goal, check.name, check.arguments, check.side)
+            if result.status != "ok" or not _is_value(result.text, check.returns):
+                found = f"gives {_answer(result)} after the reference actions, and not {json.dumps(check.returns)[:60]}"
+                return "state_checks", f"checks {check.name}, which {found}. Fix the check or the actions."
+    return None
+
+
+def _is_value(text: str, value: Any) -> bool:
+    """Tell whether a tool's result is this value. A tool's text comes as it is, and anything else as JSON."""
+    try:
+        return bool(text == value or json.loads(text) == value)
+    except ValueError:
+        return False
+
+
+def _answer(result: Result) -> str:
+    return " ".join(result.text.removeprefix("Error: ").split())[:200].rstrip(".")
 
 
 def _place_of_tasks(document: Document) -> list[str]:
@@ -229,28 +225,9 @@ def _note(document: Document) -> str:
 def _faults(task: Task, domain: Domain) -> Iterator[tuple[Sequence[str | int], str]]:
     if found := contradiction(task, domain):
         yield found[:1], found[1]
+        return
     for place, action, result in failures(task, domain):
-        answer = " ".join(result.text.removeprefix("Error: ").split())[:200].rstrip(".")
-        yield place, f"calls {action.name}, which fails: {answer}. Mend or remove that action."
-
-
-def _numbers_as_text(entry: Any) -> Any:
-    """JSON has no unquoted text, but people write "id": 1 and "outputs": [12.5] in it all the same."""
-    if not isinstance(entry, dict):
-        return entry
-    entry = {**entry, "id": str(entry["id"])} if type(entry.get("id")) is int else entry
-    if isinstance(outputs := entry.get("outputs"), list):
-        return {**entry, "outputs": [str(output) if type(output) in (int, float) else output for output in outputs]}
-    return entry
-
-
-@cache
-def _task_schema() -> Schema:
-    schema = Task.model_json_schema()
-    schema["required"].remove("instruction")
-    schema["$defs"]["Script"]["properties"]["requests"]["minItems"] = 1
-    schema["$defs"]["Request"]["properties"]["say"]["minItems"] = 1
-    return schema
+        yield place, f"calls {action.name}, which fails: {_answer(result)}. Fix or remove that action."
 
 
 def _without_titles(value: Any) -> Any:

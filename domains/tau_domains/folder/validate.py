@@ -1,14 +1,24 @@
-"""Fit what was read to a JSON Schema. The schema, and not the look of a value, decides whether 02134 is a number."""
+"""Give unquoted values the types that a JSON Schema asks for, and put a validator's errors into plain words.
+
+The schema, and not the look of a value, decides whether 02134 is a number.
+"""
 
 import json
+import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
+import pydantic
+from jsonschema import Draft202012Validator, ValidationError
+
+from tau_domains.errors import closest, suggestion
 from tau_domains.folder.yaml_reader import Bare, FieldError
 from tau_domains.tools import Schema
+
+__all__ = ["Shape", "fields_like", "suggestion"]
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _NULLS = ("", "~", "null", "Null", "NULL")
@@ -16,7 +26,7 @@ _INTEGER = re.compile(r"[-+]?[0-9]{1,100}")
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _SURELY_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,30})(?:\.[0-9]+(?:e[-+][0-9]+)?)?")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
-_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", list: "array", dict: "object"}
+_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
 _WANTED = {
     "string": "text, in quotes",
     "integer": "a whole number, such as 3",
@@ -29,22 +39,37 @@ _WANTED = {
 _ANY: Schema = {}
 
 
-class _NotAChoice(FieldError):
-    pass
-
-
 class Shape:
-    """Checks types, keys and choices. Where `closed`, a key that an object's schema does not name is a mistake."""
+    """The types, keys and choices of a schema. If `closed`, a key that an object's schema lacks is a mistake."""
 
     def __init__(self, schema: Schema, *, closed: bool = True) -> None:
-        self._schema, self._closed = schema, closed
+        self._schema = _structure(schema, closed)
+        self._validator = Draft202012Validator(self._schema)
 
     def fit(self, value: Any) -> Any:
-        """A copy with plain JSON values. Raises `FieldError`."""
-        return self._fit(value, self._schema)
+        """Return a typed and checked copy of a value, or raise `FieldError`."""
+        typed = self.typed(value)
+        self._check(typed)
+        return typed
+
+    def typed(self, value: Any) -> Any:
+        """Return a copy with plain JSON values, whether or not it fits the schema."""
+        return self._typed(value, self._schema)
+
+    def parse(self, typed: Any, adapter: pydantic.TypeAdapter[Any]) -> Any:
+        """Validate a typed value with the pydantic type that the schema came from, or raise `FieldError`."""
+        text = json.dumps(typed)
+        with suppress(pydantic.ValidationError):  # many times faster than jsonschema, and most values are right
+            return adapter.validate_json(text, strict=True, extra="forbid")
+        self._check(typed)
+        try:
+            return adapter.validate_json(text)
+        except pydantic.ValidationError as error:
+            first = error.errors()[0]
+            raise FieldError(f"does not fit its type: {first['msg'].rstrip('.')}. Change it.", *first["loc"]) from None
 
     def may_hold_list(self, fields: Sequence[str], schema: Schema | None = None) -> bool:
-        """Whether these fields, one inside the other, can lead to a list. A list on the way is passed through."""
+        """Tell whether these fields, one inside the other, can lead to a list. A list on the way is passed through."""
         for option in self._options(self._schema if schema is None else schema):
             if "type" not in option or (option["type"] == "array" and not fields):
                 return True
@@ -57,157 +82,156 @@ class Shape:
                     return True
         return False
 
-    def _fit(self, value: Any, schema: Schema) -> Any:
-        # Short cuts for nearly all of a large file.
-        kind = schema.get("type")
-        if kind == "string":
-            is_text = isinstance(value, str) and value.isascii() and value not in _NULLS
-            if is_text and "enum" not in schema and "const" not in schema:
-                return str(value)
-        elif kind == "object" and isinstance(value, dict):
-            return self._object(value, schema)
-        elif kind == "array" and isinstance(value, list):
-            return self._array(value, schema)
-        elif "$ref" in schema:
-            return self._fit(value, self._definition(schema))
-        options = self._options(schema)
+    def _typed(self, value: Any, schema: Schema) -> Any:
         if not isinstance(value, dict | list):
-            return _scalar(value, options)
-        name, fit = ("object", self._object) if isinstance(value, dict) else ("array", self._array)
-        misfits = []
-        for option in options:
-            if name in _types(option):
-                try:
-                    return fit(value, option)
-                except FieldError as misfit:
-                    misfits.append(misfit)
-        # Among several kinds of object, the one that was meant is the one whose label matched.
-        raise min(misfits, key=lambda misfit: isinstance(misfit, _NotAChoice), default=_wrong_type(value, options))
+            return _plain(_meaning(value, _types(self._options(schema))) if type(value) is Bare else value)
+        kind = "object" if isinstance(value, dict) else "array"
+        options = [option for option in self._options(schema) if kind in _types([option])] or [_ANY]
+        if len(options) == 1:
+            return self._typed_entries(value, options[0])
+        # Each member of a union types the entries in its own way.
+        tries = [(self._typed_entries(value, option), self._validator.evolve(schema=option)) for option in options]
+        return min(tries, key=lambda one: _distance(list(one[1].iter_errors(one[0]))))[0]
 
-    def _definition(self, reference: Schema) -> Schema:
-        definition: Schema = self._schema["$defs"][reference["$ref"].rpartition("/")[2]]
-        return definition
+    def _typed_entries(self, value: dict[str, Any] | list[Any], schema: Schema) -> Any:
+        fields, others = schema.get("properties", _ANY), schema.get("additionalProperties") or schema.get("items")
+        typed = {}
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            try:
+                typed[key] = self._typed(item, fields.get(key, others or _ANY))
+            except FieldError as error:
+                error.place.insert(0, key)
+                raise
+        return typed if isinstance(value, dict) else list(typed.values())
 
     def _options(self, schema: Schema) -> list[Schema]:
         if "$ref" in schema:
-            return self._options(self._definition(schema))
-        if several := schema.get("anyOf") or schema.get("oneOf"):
-            return [option for one in several for option in self._options(one)]
+            return self._options(self._schema["$defs"][schema["$ref"].rpartition("/")[2]])
+        if "anyOf" in schema:
+            return [option for one in schema["anyOf"] for option in self._options(one)]
         return [schema]
 
-    def _object(self, value: Any, schema: Schema) -> dict[str, Any]:
-        fields = schema.get("properties", _ANY)
-        others = schema.get("additionalProperties", not (self._closed and fields))
-        others = _ANY if others is True else others
-        fitted = {}
-        for key, item in value.items():
-            if (field := fields.get(key, others)) is False:
-                empty = " If it is part of the text before it, put that text in quotes." * (item == "")
-                raise FieldError(f"is not a known key.{empty} {suggestion(key, fields)}", key)
-            try:
-                fitted[key] = self._fit(item, field)
-            except FieldError as misfit:
-                misfit.place.insert(0, key)
-                raise
-        for key in schema.get("required", ()):
-            if key not in fitted:
-                guess = get_close_matches(key, fitted.keys() - fields.keys(), n=1)
-                raise FieldError(f"lacks the key {key!r}. {f'Rename {guess[0]!r}.' if guess else 'Add it.'}")
-        return fitted
+    def _check(self, typed: Any) -> None:
+        if error := next(self._validator.iter_errors(typed), None):
+            raise self._reworded(error)
 
-    def _array(self, value: Any, schema: Schema) -> list[Any]:
-        if len(value) < (least := schema.get("minItems", 0)):
-            raise FieldError(f"has {len(value) or 'no'} entries. Give at least {least}.")
-        items = schema.get("items") or _ANY
-        fitted = []
-        try:
-            for item in value:
-                fitted.append(self._fit(item, items))
-        except FieldError as misfit:
-            misfit.place.insert(0, len(fitted))
-            raise
-        return fitted
+    def _reworded(self, error: Any) -> FieldError:
+        value, schema, place = error.instance, error.schema, error.absolute_path
+        options = self._options(schema)
+        match error.validator:
+            case "additionalProperties":
+                fields = schema.get("properties", ())
+                key = next(key for key in value if key not in fields)
+                empty = " If it is part of the text before it, put that text in quotes." if value[key] is None else ""
+                return FieldError(f"is not a known key.{empty} {suggestion(key, fields)}", *place, key)
+            case "required":
+                key = next(key for key in schema["required"] if key not in value)
+                guess = closest(key, value.keys() - schema.get("properties", _ANY).keys())
+                return FieldError(f"lacks the key {key!r}. {f'Rename {guess!r}.' if guess else 'Add it.'}", *place)
+            case "minItems":
+                return FieldError(f"has {len(value) or 'no'} entries. Give at least {schema['minItems']}.", *place)
+        if not any(self._validator.is_type(value, name) for name in _types(options)):
+            return FieldError(f"is {_shown(value)}. Write {_wanted(value, _types(options))}.", *place)
+        if isinstance(value, dict | list) and error.context:
+            members: dict[int, list[ValidationError]] = {}
+            for inner in error.context:
+                members.setdefault(inner.relative_schema_path[0], []).append(inner)
+            return self._reworded(min(members.values(), key=_distance)[0])
+        choices = (str(choice) for option in options for choice in option.get("enum", ()))
+        return FieldError(f"is {_shown(value)}, which is not allowed. {suggestion(str(value), choices)}", *place)
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
-    names = list(known)
-    close = get_close_matches(name.strip().lower()[:100], names, n=1)
-    return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(names) or 'nothing'}."
+def fields_like(objects: Sequence[dict[str, Any]]) -> dict[str, Schema]:
+    """Return a schema for each key of these objects, for a table that declares no type."""
+    values: dict[str, list[Any]] = {}
+    for example in objects:
+        for key, item in example.items():
+            values.setdefault(key, []).append(item)
+    return {key: _schema_like(items) for key, items in values.items()}
 
 
-def schema_like(examples: Sequence[Any]) -> Schema:
-    """The types that these values have, for a table that declares none."""
+def _schema_like(examples: Sequence[Any]) -> Schema:
     options: list[Schema] = []
     if objects := [example for example in examples if isinstance(example, dict)]:
         inner = [item for example in objects for item in example.values()]
         if inner and all(isinstance(item, dict) for item in inner):  # records by their ids
-            options.append({"type": "object", "additionalProperties": schema_like(inner)})
+            options.append({"type": "object", "additionalProperties": _schema_like(inner)})
         else:
             options.append({"type": "object", "properties": fields_like(objects), "additionalProperties": True})
     if lists := [example for example in examples if isinstance(example, list)]:
-        options.append({"type": "array", "items": schema_like([item for example in lists for item in example])})
+        options.append({"type": "array", "items": _schema_like([item for example in lists for item in example])})
     scalars = {_TYPES[type(example)] for example in examples if isinstance(example, str | int | float)}
     options += [{"type": "number" if name == "integer" else name} for name in sorted(scalars)]
     return {"anyOf": [*options, {"type": "null"}]} if options else {}
 
 
-def fields_like(objects: Sequence[dict[str, Any]]) -> dict[str, Schema]:
-    values: dict[str, list[Any]] = {}
-    for example in objects:
-        for key, item in example.items():
-            values.setdefault(key, []).append(item)
-    return {key: schema_like(items) for key, items in values.items()}
+def _structure(schema: Any, closed: bool) -> Schema:
+    """Keep a schema's types, keys and choices, in the order in which their faults are best reported.
+
+    Ranges and patterns are left to the type or the tool that declares them.
+    """
+    if not isinstance(schema, dict):
+        return _ANY
+    kept = {key: schema[key] for key in ("$ref", "type", "enum", "minItems") if key in schema}
+    if "const" in schema:
+        kept["enum"] = [schema["const"]]
+    if members := schema.get("anyOf") or schema.get("oneOf"):
+        kept["anyOf"] = [_structure(member, closed) for member in members]
+    if (others := schema.get("additionalProperties", not (closed and schema.get("properties")))) is not True:
+        kept["additionalProperties"] = False if others is False else _structure(others, closed)
+    for key in ("properties", "$defs"):
+        if key in schema:
+            kept[key] = {name: _structure(inner, closed) for name, inner in schema[key].items()}
+    if "items" in schema:
+        kept["items"] = _structure(schema["items"], closed)
+    if "required" in schema:
+        kept["required"] = schema["required"]
+    return kept
 
 
-def _types(schema: Schema) -> Sequence[str]:
-    types = schema.get("type", _WANTED)
-    return (types,) if isinstance(types, str) else tuple(types)
+def _distance(errors: list[ValidationError]) -> tuple[bool, bool, int]:
+    """Rank a union's member by its errors. The one that was meant has the right type and, if any, the right label."""
+    wrong_type = any(error.validator == "type" and not error.path for error in errors)
+    return wrong_type, any(error.validator == "enum" for error in errors), len(errors)
 
 
-def _scalar(value: Any, options: list[Schema]) -> Any:
-    types = {name for option in options for name in _types(option)}
-    if type(value) is Bare:
-        value = _meaning(value, types)
-    name = _TYPES.get(type(value), "null")
-    names = {name, "number"} if name == "integer" else {name}
-    if name == "number" and value.is_integer():
-        names.add("integer")
-    if not names & types:
-        raise _wrong_type(value, options)
-    if name == "number" and not abs(value) < float("inf"):
-        raise FieldError(f"is {value}, which JSON cannot hold. Write a finite number.")
-    if name == "string":
-        if _SURROGATE.search(value):
-            raise FieldError("holds half a surrogate pair, which is not text. Remove it.")
-        value = unicodedata.normalize("NFC", value)  # for accents that were written as escapes
-    choices: list[Any] = []
+def _types(options: list[Schema]) -> list[str]:
+    names: list[str] = []
     for option in options:
-        if names.intersection(_types(option)):
-            allowed = [option["const"]] if "const" in option else option.get("enum", [value])
-            if value in allowed:
-                return value
-            choices += allowed
-    raise _NotAChoice(f"is {_shown(value)}, which is not allowed. {suggestion(str(value), map(str, choices))}")
+        types = option.get("type", _WANTED)
+        names += [types] if isinstance(types, str) else types
+    return names
 
 
-def _meaning(text: str, types: set[str]) -> Any:
+def _meaning(text: str, types: list[str]) -> Any:
     if text in _NULLS:
         return None
+    if types == ["string"]:
+        return str(text)
     # Where text would do as well, only a spelling that JSON shares is taken for something else.
     sure = "string" not in types or text.lower() in ("true", "false") or _SURELY_NUMBER.fullmatch(text)
     if sure and "boolean" in types and text.lower() in _BOOLEANS:
         return _BOOLEANS[text.lower()]
-    if sure and types & {"integer", "number"} and _NUMBER.fullmatch(text):
+    if sure and ("integer" in types or "number" in types) and _NUMBER.fullmatch(text):
         return int(text) if _INTEGER.fullmatch(text) else float(text)
     return str(text)
 
 
-def _wrong_type(value: Any, options: list[Schema]) -> FieldError:
-    types = dict.fromkeys(name for option in options for name in _types(option) if name != "null")
-    wanted = " or ".join(_WANTED[name] for name in types) or "null"
-    if type(value) is str and type(_meaning(value, set(types))) in (int, float, bool):
-        wanted += ", without quotes"
-    return FieldError(f"is {_shown(value)}. Write {wanted}.")
+def _plain(value: Any) -> Any:
+    """Return a scalar in the form that is stored, or raise `FieldError` if JSON cannot hold it."""
+    if isinstance(value, float) and not math.isfinite(value):
+        raise FieldError(f"is {value}, which JSON cannot hold. Write a finite number.")
+    if isinstance(value, str) and not value.isascii():
+        if _SURROGATE.search(value):
+            raise FieldError("holds half a surrogate pair, which is not text. Remove it.")
+        return unicodedata.normalize("NFC", value)  # for accents that were written as escapes
+    return value
+
+
+def _wanted(value: Any, types: list[str]) -> str:
+    wanted = " or ".join(_WANTED[name] for name in dict.fromkeys(types) if name != "null") or "null"
+    quoted = isinstance(value, str) and type(_meaning(value, types)) in (int, float, bool)
+    return f"{wanted}, without quotes" if quoted else wanted
 
 
 def _shown(value: Any) -> str:

@@ -1,18 +1,19 @@
-"""Read YAML and JSON that people wrote: within limits, guessing no types, and able to say where a value stands."""
+"""Read YAML and JSON that people wrote, within limits and without guessing types, and find the line of a value."""
 
-import gc
 import json
 import re
 import unicodedata
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, NoReturn
 
 import yaml
+from yaml.composer import Composer
+from yaml.resolver import BaseResolver
 
 from tau_domains.errors import InputError
 from tau_domains.text_files import MEGABYTE, read_text
@@ -20,14 +21,15 @@ from tau_domains.text_files import MEGABYTE, read_text
 MAX_SIZE = 100 * MEGABYTE
 MAX_DEPTH = 40
 MAX_REPEATED = 5 * MEGABYTE  # the text that all of a file's aliases may stand for
+WORDINGS = "say"  # the one key that takes a list of sentences, in which commas are to be expected
 
 Place = Sequence[str | int]
 
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _TOO_DEEP = f"values are nested more than {MAX_DEPTH} deep. Flatten them."
 _COMMENT = re.compile(r"""#(?<![^\s\[{,"']#)([\w-]*)""")
-WORDINGS = "say"  # the one key that takes a list of sentences, in which commas are to be expected
-_SPLIT_NUMBER = re.compile(r",\d{3}(?!\d)")
+_SPLIT_NUMBER = re.compile(r"(?<=\d),\d{3}(?!\d)")
+_JSON_ONLY = re.compile(r"(?m)^\t+|(?<=\\u)[dD](?=[89a-fA-F])")  # tabs that indent, and escaped surrogates
 
 
 class Bare(str):
@@ -50,10 +52,11 @@ class FieldError(Exception):
 
 @contextmanager
 def within(*place: str | int) -> Iterator[None]:
+    """Put these steps before the place of any `FieldError` that is raised inside."""
     try:
         yield
-    except FieldError as misfit:
-        misfit.place[:0] = place
+    except FieldError as error:
+        error.place[:0] = place
         raise
 
 
@@ -63,33 +66,36 @@ class Document:
     text: str
     value: Any
 
-    def error(self, misfit: FieldError) -> InputError:
-        return InputError(f"{self.where(misfit.place)}: {misfit}")
+    def error(self, error: FieldError) -> InputError:
+        return InputError(f"{self.where(error.place)}: {error}")
 
     def where(self, place: Place) -> str:
-        """Lines are looked up only for an error, which keeps large files quick. YAML's parser reads JSON too."""
+        """Return the file and line of a place. It parses the text again, so that no nodes are kept in memory."""
         line = None
         with suppress(yaml.YAMLError):
-            for found, _, event in _places(self.text):
-                if found == list(place[: len(found)]):
-                    line = event.start_mark.line + 1
-                    if len(found) == len(place):
-                        break
+            node = _Reader(self.path, self.text).root()
+            for step in place:
+                if isinstance(node, yaml.MappingNode):
+                    key, node = next((pair for pair in node.value if pair[0].value == step), (None, None))
+                elif isinstance(node, yaml.SequenceNode) and step in range(len(node.value)):
+                    key = node = node.value[step]
+                else:
+                    break
+                line = key.start_mark.line + 1 if key else line
         return f"{self.path}, line {line}" if line else str(self.path)
 
 
 def read_document(path: Path) -> Document:
-    """JSON if the name ends in .json, and else YAML."""
+    """Read a file as JSON if its name ends in .json, and otherwise as YAML."""
     # macOS may store an accent as a character of its own, which no agent would write.
     text = unicodedata.normalize("NFC", read_text(path, MAX_SIZE))
     if text.startswith("```"):
         raise InputError(f"{path}, line 1: ``` is Markdown, copied along with the text. Remove it, and the last one.")
     if not text.strip():
         raise InputError(f"{path} is empty. Fill it in, or name another file.")
-    with uncollected():
-        value = _json(path, text) if is_json(path) else _Yaml(path, text).read()
-        if too_deep(value):
-            raise InputError(f"{path}: {_TOO_DEEP}")
+    value = _json(path, text) if is_json(path) else _Reader(path, text).read()
+    if too_deep(value):
+        raise InputError(f"{path}: {_TOO_DEEP}")
     return Document(path, text, value)
 
 
@@ -105,31 +111,21 @@ def too_deep(value: Any) -> bool:
     return bool(level)
 
 
-def check_version(version: object, newest: int, where: str) -> None:
-    """This comes before any other check, which would only stumble over what a later release added."""
+def check_version(version: object, newest: int, where: str) -> int:
+    """Return a file's version, or refuse it. Call this first, since other checks would trip over newer keys."""
     if not (number := re.fullmatch(r"([1-9]\d{0,5})(?:\.0)?", str(version))):
         raise InputError(f"{where}: the version is {str(version)[:20]!r}. Write {newest}.")
     if int(number[1]) > newest:
         raise InputError(f"{where}: this is version {version}, and this release reads {newest}. Upgrade tau-harness.")
-
-
-@contextmanager
-def uncollected() -> Iterator[None]:
-    """Looking for cycles among millions of new objects, which have none, takes longer than making them."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
+    return int(number[1])
 
 
 def _json(path: Path, text: str) -> Any:
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        mapping = dict(pairs)
-        if len(mapping) < len(pairs):
-            raise _repeated_key(path, text, pairs)
+        if len(mapping := dict(pairs)) < len(pairs):
+            with suppress(yaml.YAMLError):
+                _Reader(path, text).root()  # raises the same error with its line
+            raise InputError(f"{path}: {_twice(Counter(key for key, _ in pairs).most_common(1)[0][0])}")
         return mapping
 
     try:
@@ -144,140 +140,121 @@ def _json(path: Path, text: str) -> Any:
         raise InputError(f"{path} holds a number with thousands of digits. Put it in quotes.") from None
 
 
-def _repeated_key(path: Path, text: str, pairs: list[tuple[str, Any]]) -> InputError:
-    seen: set[Any] = set()
-    with suppress(yaml.YAMLError):
-        for place, is_key, event in _places(text):
-            if is_key and tuple(place) in seen:
-                return InputError(f"{path}, line {event.start_mark.line + 1}: {_twice(event.value)}")
-            if is_key:
-                seen.add(tuple(place))
-    keys = sorted(key for key, _ in pairs)
-    return InputError(f"{path}: {_twice(next(a for a, b in pairwise(keys) if a == b))}")
-
-
 def _twice(key: str) -> str:
     return f"the key {key[:60]!r} is given twice. Rename or remove one."
 
 
-def _places(text: str) -> Iterator[tuple[list[Any], bool, Any]]:
-    """Each key and each entry of a list, with its place and whether it is a key."""
-    place: list[Any] = []
-    counts: list[int] = []
-    in_mapping: list[bool] = []
-    for event in yaml.parse(re.sub(r"(?m)^\t+", " ", text), _Parser):
-        if isinstance(event, yaml.CollectionEndEvent):
-            del place[-1], counts[-1], in_mapping[-1]
-        elif isinstance(event, yaml.NodeEvent) and place:
-            if not in_mapping[-1] or counts[-1] % 2 == 0:
-                place[-1] = getattr(event, "value", "") if in_mapping[-1] else counts[-1]
-                yield place, in_mapping[-1], event
-            counts[-1] += 1
-        if isinstance(event, yaml.CollectionStartEvent):
-            place.append(None)
-            counts.append(0)
-            in_mapping.append(isinstance(event, yaml.MappingStartEvent))
+class _Reader(Composer, BaseResolver):
+    """PyYAML's composer with limits, and with checks for what YAML would change in silence. It parses JSON too.
 
-
-class _Yaml:
-    """Builds values from the parser's events, so that a limit is hit before the rest of the file is parsed."""
+    The composer that is written in C cannot be given limits, and overflows the stack on deep nesting.
+    """
 
     def __init__(self, path: Path, text: str) -> None:
+        Composer.__init__(self)
+        BaseResolver.__init__(self)
+        if is_json(path):
+            text = _JSON_ONLY.sub(lambda found: " " if found[0].isspace() else "0", text)
+        parser = _Parser(text)
+        self.check_event, self.peek_event, self.get_event = parser.check_event, parser.peek_event, parser.get_event
         self._path, self._text = path, text
-        self._anchors: dict[str, tuple[Any, int]] = {}
-        self._repeated = 0
+        self._sizes: dict[str, int] = {}  # of the text that each anchor stands for
         self._hashed: list[tuple[int, int]] = []  # the spans of the values that hold a #
-        self._event: Any = None
+        self._depth = self._repeated = self._parsed = 0
+
+    def root(self) -> Any:
+        """Return the node of the file's one document, or None if it has none."""
+        root = None
+        while self.check_node():
+            if (node := self.get_node()) and node.value != "":
+                if root:
+                    self._fail(node.start_mark.index, "a second document starts here. Remove the --- above.")
+                root = node
+        return root
 
     def read(self) -> Any:
-        parser = _Parser(self._text)
-        self._next: Callable[[], Any] = parser.get_event
-        documents: list[Any] = []
         try:
-            while event := self._next():
-                start = event.start_mark.index
-                if isinstance(event, yaml.NodeEvent) and (value := self._value(event, 0)) != "":
-                    if documents:
-                        self._fail(start, "a second document starts here. Remove the --- above.")
-                    documents.append(value)
+            root = self.root()
         except yaml.MarkedYAMLError as error:
             self._syntax_error(error)
         except yaml.YAMLError as error:
             character = chr(getattr(error, "character", 0))
             self._fail(self._text.find(character), f"the character {character!r} is not allowed. Remove it.")
         self._refuse_lost_text(len(self._text))
-        return documents[0] if documents else Bare("")
+        return self._value(root, 0) if root else Bare("")
 
-    def _value(self, event: Any, depth: int) -> Any:
-        self._event = event
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event: Any = self.peek_event()
+        start, repeated = event.start_mark.index, self._repeated
+        self._parsed = event.end_mark.index
         if type(event) is yaml.AliasEvent:
-            return self._alias(event)
-        if event.tag and event.tag != "tag:yaml.org,2002:str":
-            self._fail(event.start_mark.index, "YAML tags are not read. Put text that starts with ! in quotes.")
-        repeated = self._repeated
-        kind = type(event)
-        value: Any
-        if kind is yaml.ScalarEvent:
-            value = event.value if event.style or event.tag else Bare(event.value)
-            if "#" in value:
-                self._hashed.append((event.start_mark.index, event.end_mark.index))
-        elif depth >= MAX_DEPTH:
-            self._fail(event.start_mark.index, _TOO_DEEP)
-        elif kind is yaml.MappingStartEvent:
-            value = self._mapping(depth + 1)
-        else:
-            value = self._list(depth + 1, event.flow_style)
+            self._count_alias(event.anchor, start)
+            return super().compose_node(parent, index)
+        if event.tag and event.tag != self.DEFAULT_SCALAR_TAG:
+            self._fail(start, "YAML tags are not read. Put text that starts with ! in quotes.")
+        if type(event) is yaml.ScalarEvent:
+            event.style = '"' if event.tag else event.style  # !!str does what quotes do
+            if "#" in event.value:
+                self._hashed.append((start, self._parsed))
+        elif self._depth >= MAX_DEPTH:
+            self._fail(start, _TOO_DEEP)
+        self.anchors.pop(event.anchor, None)  # YAML lets an anchor be defined again, but PyYAML does not
+        self._depth += 1
+        node: Any = super().compose_node(parent, index)
+        self._depth -= 1
         if event.anchor:
-            size = self._event.end_mark.index - event.start_mark.index + self._repeated - repeated
-            self._anchors[event.anchor] = value, size
-        return value
+            self._sizes[event.anchor] = node.end_mark.index - start + self._repeated - repeated
+        if type(node) is yaml.MappingNode:
+            self._check_keys(node)
+        return node
 
-    def _list(self, depth: int, in_brackets: bool) -> list[Any]:
-        items = []
-        while type(event := self._next()) is not yaml.SequenceEndEvent:
-            items.append(item := self._value(event, depth))
-            is_number = in_brackets and type(item) is Bare and item[-1:].isdigit()
-            if is_number and (rest := _SPLIT_NUMBER.match(self._text, event.end_mark.index)):
-                fix = "Put it in quotes, or put a space after the comma."
-                self._fail(rest.start(), f"{item[-20:]}{rest[0]} would be read as two entries. {fix}")
-        return items
+    def _count_alias(self, anchor: str, index: int) -> None:
+        if anchor not in self._sizes:
+            fix = "Define it above, or put text that starts with * in quotes."
+            self._fail(index, f"the alias *{anchor[:60]} stands for nothing. {fix}")
+        self._repeated += self._sizes[anchor]
+        if self._repeated > MAX_REPEATED:
+            self._fail(index, f"aliases repeat more than {MAX_REPEATED // MEGABYTE} MB of text. Use fewer.")
 
-    def _mapping(self, depth: int) -> dict[str, Any]:
-        mapping: dict[str, Any] = {}
-        while type(event := self._next()) is not yaml.MappingEndEvent:
-            key = self._value(event, depth)
-            if not isinstance(key, str):
-                self._fail(event.start_mark.index, "a key must be text. Put it in quotes.")
-            if key in mapping:
-                self._fail(event.start_mark.index, _twice(key))
-            value = mapping[str(key)] = self._value(start := self._next(), depth)
-            if key == WORDINGS and type(start) is yaml.SequenceStartEvent and start.flow_style:
-                self._refuse_split_sentence(value, event.start_mark.index)
-        merged = mapping.get("<<")
-        bases = merged if isinstance(merged, list) else [merged]
-        if merged is not None and all(isinstance(base, dict) for base in bases):
-            del mapping["<<"]
-            return {key: value for base in (*reversed(bases), mapping) for key, value in base.items()}
+    def _check_keys(self, node: yaml.MappingNode) -> None:
+        seen = set()
+        for key, _ in node.value:
+            if type(key) is not yaml.ScalarNode:
+                self._fail(key.start_mark.index, "a key must be text. Put it in quotes.")
+            if key.value in seen:
+                self._fail(key.start_mark.index, _twice(key.value))
+            seen.add(key.value)
+
+    def _value(self, node: Any, depth: int, key: str = "") -> Any:
+        if type(node) is yaml.ScalarNode:
+            return node.value if node.style else Bare(node.value)
+        if depth > 4 * MAX_DEPTH:  # through aliases. Merges add levels that the result lacks, hence the margin
+            self._fail(node.start_mark.index, _TOO_DEEP)
+        if type(node) is yaml.SequenceNode:
+            if node.flow_style:
+                self._refuse_split_text(node, key)
+            return [self._value(item, depth + 1) for item in node.value]
+        mapping = {name.value: self._value(item, depth + 1, name.value) for name, item in node.value}
+        if "<<" in mapping:
+            bases = mapping["<<"] if isinstance(mapping["<<"], list) else [mapping["<<"]]
+            if all(isinstance(base, dict) for base in bases):
+                del mapping["<<"]
+                return {name: value for base in (*reversed(bases), mapping) for name, value in base.items()}
         return mapping
 
-    def _refuse_split_sentence(self, wordings: list[Any], index: int) -> None:
-        if len(wordings) > 1 and any(type(wording) is Bare for wording in wordings):
+    def _refuse_split_text(self, node: Any, key: str) -> None:
+        """Refuse a list in brackets whose commas were likely meant as part of a number or a sentence."""
+        unquoted = [item for item in node.value if type(item) is yaml.ScalarNode and not item.style]
+        for item in unquoted:
+            if rest := _SPLIT_NUMBER.match(self._text, item.end_mark.index):
+                fix = "Put it in quotes, or put a space after the comma."
+                self._fail(rest.start(), f"{item.value[-20:]}{rest[0]} would be read as two entries. {fix}")
+        if key == WORDINGS and unquoted and len(node.value) > 1:
             fix = "Put each wording in quotes, or on a line of its own after a dash."
-            self._fail(index, f"the commas in these brackets make {len(wordings)} wordings. {fix}")
-
-    def _alias(self, event: Any) -> Any:
-        if event.anchor not in self._anchors:
-            fix = "Define it above, or put text that starts with * in quotes."
-            self._fail(event.start_mark.index, f"the alias *{event.anchor[:60]} stands for nothing. {fix}")
-        value, size = self._anchors[event.anchor]
-        self._repeated += size
-        if self._repeated > MAX_REPEATED:
-            limit = MAX_REPEATED // MEGABYTE
-            self._fail(event.start_mark.index, f"aliases repeat more than {limit} MB of text. Use fewer.")
-        return value
+            self._fail(node.start_mark.index, f"the commas in these brackets make {len(node.value)} wordings. {fix}")
 
     def _refuse_lost_text(self, end: int) -> None:
-        """To YAML, an unquoted #W123 starts a comment: it would drop the id and the rest of the line in silence."""
+        """Refuse an unquoted #W123. YAML takes it for a comment, and drops the id and the rest of the line."""
         comment_end = 0
         for found in _COMMENT.finditer(self._text, 0, end):
             start, word = found.start(), found[1]
@@ -304,8 +281,7 @@ class _Yaml:
 
     def _fail(self, index: int, message: str, *, checked: bool = False) -> NoReturn:
         if not checked:  # a lost # is often what broke the lines after it
-            parsed = self._event.end_mark.index if self._event else 0
-            quote = re.compile("[\"'|>]").search(self._text, parsed)
+            quote = re.compile("[\"'|>]").search(self._text, self._parsed)
             self._refuse_lost_text(min(index, quote.start()) if quote else index)
         line = self._text.count("\n", 0, max(index, 0)) + 1
         raise InputError(f"{self._path}, line {line}: {message}") from None

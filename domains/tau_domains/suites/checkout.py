@@ -1,4 +1,4 @@
-"""Read the files of one of Sierra's releases, from a checkout or from the copy that we download."""
+"""Read the files of one of Sierra's releases, from a checkout or from the downloaded copy."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,6 +11,7 @@ from tau_domains.errors import InputError
 from tau_domains.source import Source
 from tau_domains.suites import download, tau3_shapes
 from tau_domains.suites.edition import Edition
+from tau_domains.suites.sierra_tasks import UNREADABLE, cause_of
 from tau_domains.text_files import read_text
 
 T = TypeVar("T")
@@ -45,9 +46,12 @@ class CheckoutSource(Source):
             raise InputError(f"{path} is missing. {self.remedy}")
         try:
             return parse(read_text(path))
-        except (ValueError, SyntaxError, LookupError, TypeError, AttributeError, RecursionError) as error:
-            cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
-            raise InputError(f"{path} is damaged: {cause}. {self.remedy}") from None
+        except UNREADABLE as error:
+            raise InputError(f"{path} is damaged: {cause_of(error)}. {self.remedy}") from None
+
+    def holds(self, name: str) -> bool:
+        """Tell whether a checkout was given and has this file. Older and newer ones have other files."""
+        return self.data is not None and (self.data / name).is_file()
 
     @property
     def remedy(self) -> str:
@@ -60,8 +64,7 @@ class CheckoutSource(Source):
             raise ValueError(f"the table {name} holds no records")
         required = tau3_shapes.required_keys(self.name, name)
         for key, record in records.items():
-            if not isinstance(record, dict) or not required <= record.keys():
-                raise ValueError(f"record {key} of {name} needs the keys {', '.join(sorted(required))}")
+            tau3_shapes.check_keys(key, name, record, required)
         return records
 
 

@@ -2,12 +2,12 @@
 
 import hashlib
 import os
+import re
+import sys
 from importlib.resources import files
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
-
-from rich.console import Console
-from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
 
 from tau_domains.errors import InputError
 from tau_domains.text_files import read_text
@@ -40,7 +40,7 @@ def checksums(suite: str) -> dict[str, str]:
 
 
 def altered(suite: str, domain: str, checkout: Path) -> list[str]:
-    """The domain's files in a checkout that are not as in the pinned commit, apart from how they were saved."""
+    """Return the domain's files in a checkout that differ from the pinned commit, apart from how they were saved."""
     return [
         name
         for name, known in checksums(suite).items()
@@ -51,12 +51,11 @@ def altered(suite: str, domain: str, checkout: Path) -> list[str]:
 
 
 def fetch(suite: str, name: str) -> Path:
-    """The path of a checked copy of the file. Pooch keeps a download only once its checksum is right."""
+    """Return the path of a checked copy of the file. Pooch keeps a download only once its checksum is right."""
     import pooch  # slow to import, and most runs download nothing
 
     repository, known = REPOSITORIES[suite], checksums(suite)
     folder = Path(os.environ.get("TAU_CACHE") or pooch.os_cache("tau-harness")) / suite / repository.commit
-    console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     pooch.get_logger().setLevel("ERROR")
     for wanted in ("LICENSE", name):  # the licence must travel with the data
         path = folder / wanted
@@ -64,42 +63,36 @@ def fetch(suite: str, name: str) -> Path:
             continue
         url = f"{HOST}/{repository.name}/{repository.commit}/{wanted}"
         instead = f"Try again, or clone https://github.com/{repository.name} and pass its folder as --data DIR."
+        if sys.stderr.isatty():
+            print(f"Downloading {wanted}...", file=sys.stderr)
         try:
-            with _Bar(console, wanted) as bar:
-                downloader = pooch.HTTPDownloader(progressbar=bar, timeout=30)
-                pooch.retrieve(url, known[wanted], fname=path.name, path=path.parent, downloader=downloader)
-        except ValueError:
-            raise InputError(f"The download of {url} has the wrong checksum and was discarded. {instead}") from None
-        except OSError as error:
-            cause = f"{error.strerror}: {error.filename}" if error.filename else type(error).__name__
-            raise InputError(f"Could not download {url} ({cause}). {instead}") from None
+            downloader = pooch.HTTPDownloader(timeout=30)
+            pooch.retrieve(url, known[wanted], fname=path.name, path=path.parent, downloader=downloader)
+        except (OSError, ValueError) as error:  # requests and urllib3 raise ValueError too, as for a proxy's address
+            if str(error).startswith("SHA256 hash"):
+                raise InputError(f"The download of {url} has the wrong checksum and was discarded. {instead}") from None
+            raise InputError(f"Could not download {url} ({_cause(error)}). {_proxy_advice(url)}{instead}") from None
         if wanted == "LICENSE":
-            console.print(f"The {suite} data is from {repository.credit}, under the MIT licence: {path}")
+            print(f"The {suite} data is from {repository.credit}, under the MIT licence: {path}", file=sys.stderr)
     return folder / name
 
 
-class _Bar:
-    """A rich progress bar with the methods that pooch calls."""
+def _cause(error: BaseException) -> str:
+    """Return the innermost error's words, without the user and password of any address in them."""
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.strerror}: {error.filename}"
+    while inner := error.__cause__ or (None if error.__suppress_context__ else error.__context__):
+        error = inner
+    words = re.sub(r"[^\s/]*@", "", " ".join(str(error).split())[:1000])
+    return words[:200].rstrip(".") or type(error).__name__
 
-    total = 0
 
-    def __init__(self, console: Console, name: str) -> None:
-        columns = (TextColumn(f"Downloading {name}"), BarColumn(), DownloadColumn())
-        self._progress = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-        self._task = self._progress.add_task(name)
+def _proxy_advice(url: str) -> str:
+    from requests.utils import get_environ_proxies, select_proxy
 
-    def __enter__(self) -> "_Bar":
-        self._progress.start()
-        return self
-
-    def __exit__(self, *_error: object) -> None:
-        self.close()
-
-    def update(self, size: int) -> None:
-        self._progress.update(self._task, total=self.total or None, advance=size)
-
-    def reset(self) -> None:
-        self._progress.reset(self._task)
-
-    def close(self) -> None:
-        self._progress.stop()
+    proxy = select_proxy(url, get_environ_proxies(url))
+    if not proxy:
+        return ""
+    if proxy.lower().startswith("socks") and not find_spec("socks"):
+        return "A SOCKS proxy is set, which needs `pip install pysocks`. "
+    return "It went through a proxy, so check HTTPS_PROXY and ALL_PROXY. "

@@ -1,5 +1,6 @@
 """Load `tau1`, Sierra's original τ-bench."""
 
+import ast
 import json
 from functools import partial
 from typing import Any
@@ -9,7 +10,7 @@ from tau_domains.errors import unknown
 from tau_domains.suites import tau3_shapes
 from tau_domains.suites.checkout import CheckoutSource, not_empty
 from tau_domains.suites.edition import TAU1
-from tau_domains.suites.sierra_tasks import from_tau1, parse_tau1_module
+from tau_domains.suites.sierra_tasks import convert_all, from_tau1, literal, tau1_nodes
 from tau_domains.task import Task
 
 _SPLITS = {"retail": ("test", "dev", "train"), "airline": ("test",)}
@@ -30,16 +31,20 @@ class Tau1Source(CheckoutSource):
     def tasks(self, domain: Domain, split: str | None = None, count: int | None = None) -> list[Task]:
         if (split := (split or self.default_split).lower()) not in _SPLITS[self.name]:
             raise unknown(f"tau1 {self.name} split", split, _SPLITS[self.name])
-        converted = self.path(f"tasks_{split}.json")
-        as_json = self.data is not None and (self.data / converted).is_file()
-        parse = json.loads if as_json else parse_tau1_module
-        return self.read(
-            converted if as_json else self.path(f"tasks_{split}.py"),
-            lambda text: [from_tau1(position, raw) for position, raw in enumerate(parse(text))],
-        )
+        names = [f"tasks_{split}.json", f"tasks_{split}.py"]
+        if split == self.default_split:
+            names.append("tasks.py")  # its name until September 2024
+        name = next((name for name in names if self.holds(self.path(name))), names[1])
+        parse = json.loads if name.endswith(".json") else tau1_nodes
+        entries = self.read(self.path(name), lambda text: [(str(i), raw) for i, raw in enumerate(parse(text))])
+        return convert_all(entries, _task, domain, name)
 
     def path(self, name: str) -> str:
         return f"tau_bench/envs/{self.name}/{name}"
 
     def _table(self, name: str, text: str) -> dict[str, Any]:
         return self.checked_table(name, json.loads(text))
+
+
+def _task(task_id: str, entry: Any) -> Task:
+    return from_tau1(task_id, literal(entry) if isinstance(entry, ast.expr) else entry)

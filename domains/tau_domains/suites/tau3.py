@@ -1,14 +1,15 @@
 """Load `tau3`, the current release of Sierra's τ²-Bench."""
 
 import json
+from typing import Any
 
 from tau_domains.database import Tables
 from tau_domains.domain import Domain
-from tau_domains.errors import InputError, unknown
+from tau_domains.errors import unknown, warn
 from tau_domains.suites import tau3_shapes
 from tau_domains.suites.checkout import CheckoutSource, not_empty
 from tau_domains.suites.edition import TAU3
-from tau_domains.suites.sierra_tasks import from_tau3
+from tau_domains.suites.sierra_tasks import convert_all, from_tau3, named_entries, some_of, tau3_entries
 from tau_domains.task import Task
 
 
@@ -22,15 +23,23 @@ class Tau3Source(CheckoutSource):
         )
 
     def tasks(self, domain: Domain, split: str | None = None, count: int | None = None) -> list[Task]:
-        splits = self.read(
-            self.path("split_tasks.json"), lambda text: {name: set(ids) for name, ids in json.loads(text).items()}
-        )
-        if (split := (split or self.default_split).lower()) not in splits:
-            raise unknown(f"tau3 {self.name} split", split, splits)
-        tasks = self.read(self.path("tasks.json"), lambda text: [from_tau3(raw) for raw in json.loads(text)])
-        if missing := splits[split] - {task.id for task in tasks}:
-            raise InputError(f"The split {split} names task {min(missing)}, which tasks.json lacks. {self.remedy}")
-        return [task for task in tasks if task.id in splits[split]]
+        splits = self._splits()
+        split = (split or self.default_split).lower()
+        if split not in (known := dict.fromkeys([*splits, self.default_split])):
+            raise unknown(f"tau3 {self.name} split", split, known)
+        entries = self.read(self.path("tasks.json"), _entries)
+        if split in splits:  # otherwise the checkout is older than the split `base`, which is every task
+            entries = [(name, raw) for name, raw in entries if name in splits[split]]
+            if missing := sorted(splits[split] - {name for name, _ in entries}):
+                warn(
+                    f"The split {split} names task {some_of(missing)}, which tasks.json lacks, so the score is not "
+                    "that of the whole split. Add the tasks, or take them out of split_tasks.json."
+                )
+        return convert_all(entries, lambda _, raw: self.task(raw, domain), domain, "tasks.json")
+
+    def task(self, raw: dict[str, Any], domain: Domain) -> Task:
+        """Convert one entry of tasks.json."""
+        return from_tau3(raw, domain)
 
     def texts(self) -> dict[str, str]:
         return {"user_guidelines": self.read("data/tau2/user_simulator/simulation_guidelines.md", not_empty)}
@@ -38,7 +47,19 @@ class Tau3Source(CheckoutSource):
     def path(self, name: str) -> str:
         return f"data/tau2/domains/{self.name}/{name}"
 
+    def _splits(self) -> dict[str, set[str]]:
+        path = self.path("split_tasks.json")
+        if self.data and not self.holds(path):
+            return {}
+        return self.read(path, lambda text: {key.lower(): set(map(str, ids)) for key, ids in json.loads(text).items()})
+
     def _tables(self, text: str) -> Tables:
         tables = json.loads(text)
         checked = {name: self.checked_table(name, tables[name]) for name in tau3_shapes.table_names(self.name)}
         return tau3_shapes.reshape(self.name, checked)
+
+
+def _entries(text: str) -> list[tuple[str, Any]]:
+    if not (entries := tau3_entries(json.loads(text))):
+        raise ValueError("it holds no task with a user_scenario")
+    return list(named_entries(entries))

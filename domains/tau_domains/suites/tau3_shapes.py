@@ -1,8 +1,10 @@
-"""tau3 reshapes every record as it loads it, and agents see the result. These are the shapes."""
+"""Reshape retail's and airline's records as tau3 does when it loads them, since agents see the result."""
 
 from typing import Any
 
-from tau_domains.database import Tables
+from tau_domains.database import Record, Tables
+from tau_domains.domain import Domain
+from tau_domains.suites.edition import TAU3
 
 # In a shape, a dict gives the keys in order, with any that is missing set to null. {"*": shape} is a map by id,
 # [shape] a list, `float` a number that is stored as a float, and None a value that stays as it is.
@@ -63,9 +65,23 @@ def table_names(domain: str) -> list[str]:
 
 
 def required_keys(domain: str, table: str) -> set[str]:
-    """The keys that every record of the table has, in both releases' files."""
+    """Return the keys that every record of the table has, in both releases' files."""
     optional = {"users": ("user_id",), "orders": ("cancel_", "exchange_", "return_"), "reservations": ("status",)}
     return {key for key in _SHAPES[domain][table] if not key.startswith(optional.get(table, ()))}
+
+
+def check_keys(key: str, table: str, record: Any, required: set[str]) -> None:
+    if not isinstance(record, dict) or not required <= record.keys():
+        raise ValueError(f"record {key} of {table} needs the keys {', '.join(sorted(required))}")
+
+
+def as_loaded(domain: Domain, table: str, key: str, record: Record) -> Record:
+    """Check a record that a task adds or changes, and give it the shape of the table's other records."""
+    if domain.edition != TAU3 or table not in _SHAPES.get(domain.name, ()):
+        return record
+    check_keys(key, table, record, required_keys(domain.name, table))
+    reshaped: Record = _reshape(record, _SHAPES[domain.name][table])
+    return reshaped
 
 
 def reshape(domain: str, tables: Tables) -> Tables:

@@ -7,9 +7,10 @@ from tau_domains.domain import Domain
 from tau_domains.folder.task_file import failures, stored
 from tau_domains.source import Source
 from tau_domains.task import Task
+from tau_domains.text_files import unused_path
 from tau_harness.authoring.check.checker import tasks_as_written
 from tau_harness.authoring.check.findings import counted
-from tau_harness.authoring.saving import Output, unused
+from tau_harness.authoring.saving import Output
 from tau_harness.config.settings import Settings
 from tau_harness.config.validate import select
 
@@ -17,7 +18,7 @@ from tau_harness.config.validate import select
 def export(
     source: Source, split: str | None, ids: str | None, drop_failed: bool, out: Path | None, overwrite: bool
 ) -> str:
-    """Returns what to tell the person."""
+    """Write the chosen tasks to a file, and return the text to print."""
     domain = source.domain()
     output = task_output(domain, out, overwrite)
     tasks = select(tasks_as_written(source, domain, split), Settings(tasks=ids))
@@ -31,17 +32,17 @@ def export(
     elif failing:
         note += " To leave out the actions that fail, export again with --drop-failed."
         lines.append(f"A run refuses this file, because a reference action fails in: {failing}.")
-        lines.append("Mend those tasks, or export again with --drop-failed, which keeps the goals as they are.")
+        lines.append("Fix those tasks, or export again with --drop-failed, which keeps the goals as they are.")
     output.save(stored(tasks, note))
     return "\n".join([*lines, next_step(source, output.path, check=bool(failing) and not drop_failed)])
 
 
 def task_output(domain: Domain, out: Path | None, overwrite: bool) -> Output:
-    return Output(out or unused(Path(), f"{domain.name}-tasks", ".yaml"), overwrite)
+    return Output(out or unused_path(Path(), f"{domain.name}-tasks", ".yaml"), overwrite)
 
 
 def run_with(source: Source) -> str:
-    """For a file's note. Files are shared, so it holds no path."""
+    """Return the sentence for a file's note on how to run it. It holds no path, because files are shared."""
     name = source.folder.name if source.folder else source.name
     return f"Run with --server {shlex.join([name, *_flags(source)])}."
 
@@ -53,14 +54,14 @@ def next_step(source: Source, task_file: Path, *, check: bool = False) -> str:
 
 
 def _flags(source: Source) -> list[str]:
-    """Those that give a run the data for which the tasks were written."""
+    """Return the flags that give a run the data for which the tasks were written."""
     if source.published:
         return ["--suite", source.suite]
     return ["--seed", str(source.seed)] if source.seed and not source.folder else []
 
 
 def _without_failures(task: Task, domain: Domain) -> Task:
-    """The goal stays the same, because an action that fails changes nothing."""
+    """Remove the actions that fail. They change nothing, so the goal stays the same."""
     failed = {failure.place for failure in failures(task, domain)}
     actions = [action for i, action in enumerate(task.actions) if ("actions", i) not in failed]
     alternatives = [

@@ -19,7 +19,7 @@ TEMPLATE = {
 
 
 def new_domain(path: Path) -> str:
-    """Returns what to tell the person."""
+    """Write the template into a new folder, and return the text to print."""
     name = re.sub(r"[^\w-]+", "_", path.resolve().name).strip("_-")[:60] or "library"
     if name.lower() in RESERVED_NAMES:
         raise InputError(f"{name} is the name of a built-in domain. Choose another, such as my-{name}.")

@@ -91,7 +91,7 @@ def test_an_own_domain_cannot_pass_for_the_benchmark(desk):
         ("def extra(db): ...", ["Put @tool above it"]),
         ("import no_such_module", ["no_such_module", "Install it"]),
         ("def extra(:", ["SyntaxError"]),
-        ("raise SystemExit('no key')", ["no key", "Mend that line"]),
+        ("raise SystemExit('no key')", ["no key", "Fix that line"]),
     ],
 )
 def test_a_mistake_in_the_tools_names_the_file_the_line_and_the_fix(desk, code, words):
@@ -129,6 +129,7 @@ def test_a_mistake_in_the_folder_gets_one_line(desk, file, old, new, words):
     [
         ("identified_by=None", "identified_by is not a list of names"),
         ("rules='none'", "rules is not a function"),
+        ("sync=True", "sync is not a function. Give one of (db)"),
         ("records={'loans': Annotated[dict, AfterValidator(lambda loan: loan['x'])]}", "crash with KeyError: 'x'"),
     ],
 )

@@ -16,7 +16,7 @@ from tau_domains import Domain, InputError, tool
 from tau_domains.catalog import find_source
 from tau_domains.folder.task_file import json_schema, read_tasks
 from tau_domains.folder.validate import Shape
-from tau_domains.folder.yaml_reader import MAX_SIZE, read_document
+from tau_domains.folder.yaml_reader import MAX_SIZE, FieldError, read_document
 from tau_harness.authoring.saving import Output
 from tau_harness.grading.grader import Grader
 
@@ -134,6 +134,30 @@ def test_json_has_lines_too_and_may_give_numbers_as_ids_and_outputs():
         read('[{\n\t"id": "a", "instruction": "a",\n\t"kind": 5}]', "t.json")
 
 
+def test_a_line_is_found_in_json_after_an_escaped_emoji():
+    with pytest.raises(InputError, match=r"t.json, line 2: \[0\].kind is 5"):
+        read('[{"id": "a", "instruction": "\\ud83d\\ude00",\n"kind": 5}]', "t.json")
+
+
+def test_an_anchor_may_be_defined_again_and_a_tag_may_mark_text():
+    _, second = read("- {id: &a x, instruction: *a}\n- {id: &a y, instruction: *a, source: {n: !!str 5, m: 5}}")
+    assert (second.instruction, second.source) == ("y", {"n": "5", "m": 5})
+
+
+def test_in_a_union_the_member_with_the_right_label_types_the_values_and_words_the_fault():
+    def member(label, kind):
+        return {"type": "object", "properties": {"by": {"const": label}, "to": {"type": kind}}}
+
+    def fit(text):
+        Path("a.yaml").write_text(text)
+        shape = Shape({"oneOf": [{"type": "null"}, member("post", "string"), member("phone", "integer")]})
+        return shape.fit(read_document(Path("a.yaml")).value)
+
+    assert [fit(f"{{by: {label}, to: 010}}")["to"] for label in ("post", "phone")] == ["010", 10]
+    with pytest.raises(FieldError, match=r'to is "x". Write a whole number'):
+        fit("{by: phone, to: x}")
+
+
 def test_a_transfer_among_the_actions_is_due_unless_the_task_says_that_either_will_do():
     entry = "- {id: %s, instruction: b, actions: [{name: transfer_to_human_agents, arguments: {summary: c}}], %s}\n"
     text = entry % ("a", "") + entry % ("b", "handoff: null") + entry % ("c", "alternatives: [[]]")
@@ -141,8 +165,8 @@ def test_a_transfer_among_the_actions_is_due_unless_the_task_says_that_either_wi
 
 
 def test_a_later_version_is_refused_before_its_new_keys_are_met():
-    with pytest.raises(InputError, match=r"version 2.*Upgrade"):
-        read("new_key: 1\nversion: 2\n" + task())
+    with pytest.raises(InputError, match=r"version 3.*Upgrade"):
+        read("new_key: 1\nversion: 3\n" + task())
 
 
 BOMB = "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{', '.join([f'*a{i}'] * 9)}]\n" for i in range(20))
@@ -169,7 +193,7 @@ def test_a_file_past_a_limit_is_refused(name, text, words):
 def test_a_file_past_the_size_limit_is_not_opened():
     with Path("big.yaml").open("wb") as file:
         file.truncate(MAX_SIZE + 1)
-    with pytest.raises(InputError, match="the limit is 100"):
+    with pytest.raises(InputError, match=r"has 100\.1 MB, and the limit is 100 MB"):
         read_tasks(Path("big.yaml"), notes())
 
 
@@ -179,7 +203,7 @@ def test_a_run_refuses_a_write_that_fails_but_not_a_read_that_is_turned_down():
     Path("write.yaml").write_text(entry % ("report_lost", "loan_id"))
     Path("read.yaml").write_text(entry % ("get_member", "member_id"))
     run = ("--server", "desk", "--agent", "oracle", "--task-file")
-    assert harness(*run, "write.yaml").refused("write.yaml, line 4", "Loan not found", "Mend or remove")
+    assert harness(*run, "write.yaml").refused("write.yaml, line 4", "Loan not found", "Fix or remove")
     assert not list(Path().glob("runs/*.db"))
     assert harness(*run, "read.yaml").status == 0
 

@@ -12,7 +12,7 @@ from support.commands import builtin, harness
 from tau_domains.catalog import find_source
 from tau_domains.errors import InputError
 from tau_domains.suites import download
-from tau_domains.suites.sierra_tasks import from_tau3, parse_tau1_module
+from tau_domains.suites.sierra_tasks import from_tau3, literal, tau1_nodes
 
 RETAIL = "tau_bench/envs/retail"
 
@@ -156,6 +156,21 @@ def test_offline_the_message_says_how_to_use_a_checkout(github):
     assert run_oracle().refused("Could not download", "--data DIR")
 
 
+@pytest.mark.parametrize(
+    ("scheme", "words"), [("socks5", "SOCKS"), ("http", "refused"), ("sock", "unsupported scheme")]
+)
+def test_a_proxy_that_fails_is_named_as_the_cause(github, monkeypatch, scheme, words):
+    github.shutdown()
+    github.server_close()
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("http_proxy", f"{scheme}://ada:hunter2@127.0.0.1:{github.server_port}")
+    done = run_oracle()
+    assert done.refused("Could not download", "proxy")
+    assert words in done.err or (scheme == "socks5" and "refused" in done.err)  # with PySocks it gets further
+    assert "checksum" not in done.err and "hunter2" not in done.err
+
+
 @pytest.mark.parametrize("suite", ["tau1", "tau3"])
 def test_the_checksums_are_those_of_sierras_files(reference, suite):
     known = {name: digest for name, digest in download.checksums(suite).items() if not name.endswith(".py")}
@@ -166,7 +181,7 @@ def test_the_checksums_are_those_of_sierras_files(reference, suite):
 def test_every_real_task_survives_being_written_as_python(reference):
     for path in (reference / "tau1").rglob("tasks_*.json"):
         tasks = json.loads(path.read_text())
-        assert parse_tau1_module(as_module(tasks)) == [{"annotator": "0", **task} for task in tasks]
+        assert list(map(literal, tau1_nodes(as_module(tasks)))) == [{"annotator": "0", **task} for task in tasks]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The two ways to make more: the seeded generators of retail and airline, and a model for any domain."""
+"""Generate tasks from a seed, or have a model write tasks or records for any domain."""
 
 import json
 import shlex
@@ -12,14 +12,15 @@ from tau_domains.domain import Domain
 from tau_domains.errors import InputError
 from tau_domains.folder.loader import TASK_FILES, data_files
 from tau_domains.folder.task_file import stored
-from tau_domains.folder.yaml_reader import is_json, uncollected
+from tau_domains.folder.yaml_reader import is_json
 from tau_domains.source import Source
+from tau_domains.text_files import unused_path
 from tau_harness.authoring.check.checker import tasks_as_written
 from tau_harness.authoring.check.findings import counted
 from tau_harness.authoring.export_tasks import next_step, run_with, task_output
 from tau_harness.authoring.generate.briefs import Brief, RecordBrief, TaskBrief
 from tau_harness.authoring.generate.writer import Writing
-from tau_harness.authoring.saving import Output, unused
+from tau_harness.authoring.saving import Output
 from tau_harness.config.model import ModelConfig
 from tau_harness.display.summary_text import spending
 from tau_harness.results.types import dollars
@@ -52,13 +53,12 @@ class Generated:
 def from_seed(order: Order, split: str | None) -> Generated:
     source = order.source
     if source.folder:
-        raise InputError("Only retail and airline generate tasks without a model. Add --writer PROVIDER/MODEL.")
+        raise InputError("Only the built-in domains generate tasks without a model. Add --writer PROVIDER/MODEL.")
     domain = source.domain()
     output = task_output(domain, order.out, order.overwrite)
     if (order.count or 0) > 2000:
         notice(f"Generating {order.count:,} tasks...")
-    with uncollected():
-        tasks = source.tasks(domain, split, order.count)
+    tasks = source.tasks(domain, split, order.count)
     note = f"Generated for the {(split or 'test').lower()} split. {run_with(source)}"
     output.save(stored(tasks, note))
     summary = {"out": str(output.path), "kept": len(tasks), "complete": True, "rejected": [], "dollars": 0.0}
@@ -97,7 +97,7 @@ def with_model(
         "dollars": dollars(writing.usage.values()),
     }
     step = _next_step_for_records(source, output.path) if table else next_step(source, output.path)
-    return Generated(summary, "\n".join([_kept(writing), *[step] * bool(writing.kept)]))
+    return Generated(summary, f"{_kept(writing)}\n{step}" if writing.kept else _kept(writing))
 
 
 def writer_role(model: str, base_url: str | None, key_var: str | None, params: str | None) -> ModelConfig:
@@ -112,7 +112,7 @@ def writer_role(model: str, base_url: str | None, key_var: str | None, params: s
 
 def _record_output(order: Order, domain: Domain) -> Output:
     folder = order.source.folder
-    path = order.out or unused(folder or Path(), "data-model", ".json")
+    path = order.out or unused_path(folder or Path(), "data-model", ".json")
     if not is_json(path):
         raise InputError(f"--out is {path}, but records are stored as JSON. End the name in .json.")
     if folder and path.resolve() in [file.resolve() for file in data_files(folder)]:
