@@ -188,7 +188,7 @@ class _Reader(Composer, BaseResolver):
         start, repeated = event.start_mark.index, self._repeated
         self._parsed = event.end_mark.index
         if type(event) is yaml.AliasEvent:
-            self._count_alias(event.anchor, start)
+            self._count_alias(str(event.anchor), start)
             return super().compose_node(parent, index)
         if event.tag and event.tag != self.DEFAULT_SCALAR_TAG:
             self._fail(start, "YAML tags are not read. Put text that starts with ! in quotes.")
