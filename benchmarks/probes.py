@@ -81,9 +81,14 @@ def open_sessions(data, count):
 
     calls = [step for step in json.loads(Path("script.json").read_text()) if not isinstance(step, str)]
     sessions, before = SessionStore(find_source("retail", "tau1", Path(data)).domain()), resident()
-    for _ in range(int(count)):
-        session = sessions.open(SessionOptions())
-        assert all(session.call(*json.loads(json.dumps(call))).status == "ok" for call in calls)
+
+    async def main():
+        for _ in range(int(count)):
+            session = await sessions.open(SessionOptions())
+            for call in calls:
+                assert (await session.call(*json.loads(json.dumps(call)))).status == "ok"
+
+    asyncio.run(main())
     return (resident() - before) / int(count)
 
 

@@ -37,7 +37,7 @@ class _FrozenList(list[Any]):
 
 
 def freeze(value: Any) -> Any:
-    """A read-only copy. Sessions share records, so a stray write would leak from one episode into all others."""
+    """Return a read-only copy. Sessions share records, so a stray write would leak from one episode into all."""
     if type(value) is dict:
         return _FrozenDict({key: freeze(item) for key, item in value.items()})
     if type(value) is list:
@@ -46,7 +46,7 @@ def freeze(value: Any) -> Any:
 
 
 def thaw(value: Any) -> Any:
-    """A copy that may be changed."""
+    """Return a copy that may be changed."""
     if isinstance(value, dict):
         return {key: thaw(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -55,7 +55,7 @@ def thaw(value: Any) -> Any:
 
 
 def identical(a: Any, b: Any) -> bool:
-    """Equal apart from key order. Unlike `==`, this tells 250 from 250.0."""
+    """Compare apart from key order. Unlike `==`, this tells 250 from 250.0."""
     return a is b or (a == b and json.dumps(a, sort_keys=True) == json.dumps(b, sort_keys=True))
 
 
@@ -66,13 +66,14 @@ class Database:
     Anywhere else they are read-only.
     """
 
-    __slots__ = ("_base", "_drafts", "_written", "edition")
+    __slots__ = ("_base", "_drafts", "_read_only", "_written", "edition")
 
     def __init__(self, base: Tables, setup: Tables | None = None, edition: Edition = PLAIN) -> None:
         self.edition = edition
         self._base = base
         self._written: Changes = {table: dict(freeze(records)) for table, records in (setup or {}).items()}
         self._drafts: Changes | None = None
+        self._read_only = False
 
     def __getitem__(self, table: str) -> "Table":
         if table not in self._base:
@@ -85,7 +86,21 @@ class Database:
         """Whether a write tool is running."""
         return self._drafts is not None
 
+    def copy(self) -> "Database":
+        """Return a view with the same records, whose later changes are its own."""
+        copy = Database(self._base, None, self.edition)
+        copy._written = {table: dict(records) for table, records in self._written.items()}
+        return copy
+
+    def read_only(self) -> "Database":
+        """Return a view for a read tool, which cannot write even by calling a write tool."""
+        view = Database(self._base, None, self.edition)
+        view._written, view._drafts, view._read_only = self._written, self._drafts, True
+        return view
+
     def begin(self) -> None:
+        if self._read_only:
+            _refuse_write()
         self._drafts = {}
 
     def rollback(self) -> None:
@@ -100,11 +115,11 @@ class Database:
                 self._written.setdefault(table, {})[key] = freeze(json.loads(text))
 
     def touched(self) -> set[tuple[str, str]]:
-        """The table and id of every record that may differ from the base."""
+        """Return the table and id of every record that may differ from the base."""
         return {(table, key) for table, records in self._written.items() for key in records}
 
     def changes(self) -> Changes:
-        """The records that do differ from the base, sorted by table and id."""
+        """Return the records that do differ from the base, sorted by table and id."""
         changes: Changes = {}
         for table, key in sorted(self.touched()):
             record = self._written[table][key]

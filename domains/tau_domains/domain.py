@@ -1,16 +1,20 @@
 """A domain: a database, the tools over it and a policy."""
 
 import hashlib
+import inspect
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from asyncio import CancelledError
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, get_args
 
+from tau_domains.arguments import with_integers
 from tau_domains.database import Database, Tables, freeze, thaw
 from tau_domains.errors import InputError, Refusal
 from tau_domains.suites.edition import PLAIN, Edition
 from tau_domains.task import Action, Side, Task
+from tau_domains.threads import wait_for
 from tau_domains.tools import Schema, Tool
 
 Status = Literal["ok", "refused", "invalid", "crashed"]
@@ -38,12 +42,14 @@ class Domain:
     """The id of the customer whose records this call touches, or None."""
     identified_by: Sequence[str] = ()
     """The tools that identify a customer by returning their id. With none, it is enough that they state it."""
-    sync: Callable[[Database], None] | None = None
+    sync: Callable[[Database], Awaitable[None] | None] | None = None
     """Runs as part of every write that succeeds, to bring records that depend on others up to date."""
 
     policy: str = ""
     tables: Tables = field(default_factory=dict, repr=False)
     edition: Edition = PLAIN
+    quick: bool = False
+    """Its tools never block, so a server runs them inline, with no thread and no deadline. Never so in a folder."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "tables", freeze(self.tables))
@@ -61,8 +67,12 @@ class Domain:
 
     @cached_property
     def schemas(self) -> dict[str, Schema]:
-        """Each tool's arguments, as agents are shown them."""
-        return {name: _shown(tool.schema, self.edition.shown_schemas) for name, tool in self.offered.items()}
+        """The arguments of the agent's tools, as it is shown them."""
+        return self.schemas_of("agent")
+
+    def schemas_of(self, side: Side) -> dict[str, Schema]:
+        """Return the arguments of one side's tools, as that side is shown them."""
+        return {name: _shown(tool.schema, self.edition.shown_schemas) for name, tool in self.sides[side].items()}
 
     @cached_property
     def data_digest(self) -> str:
@@ -71,8 +81,15 @@ class Domain:
     @cached_property
     def digest(self) -> str:
         """Identifies all that an agent is tested on: the data, the policy and the tools as it sees them."""
-        descriptions = [tool.description for tool in self.offered.values()]
-        return digest([self.data_digest, self.policy, self.schemas, descriptions])
+        parts = [self.data_digest, self.policy, self.schemas, [tool.description for tool in self.offered.values()]]
+        if customers := self.sides["customer"]:
+            parts += [self.schemas_of("customer"), [tool.description for tool in customers.values()]]
+        return digest(parts)
+
+    @cached_property
+    def _converts_numbers(self) -> bool:
+        """Whether 2.0 reaches an `int` parameter as 2. Upstream grades 250 and 250.0 apart, so no suite converts."""
+        return self.edition == PLAIN
 
     def writes(self, name: str, side: Side = "agent") -> bool:
         return name in self.sides[side] and self.sides[side][name].writes
@@ -89,38 +106,51 @@ class Domain:
         return setup
 
     def open(self, setup: Tables | None = None) -> Database:
-        """A private view of the database, with the records of `setup` laid over it."""
+        """Return a private view of the database, with the records of `setup` laid over it."""
         return Database(self.tables, setup, self.edition)
 
     def after(self, actions: Iterable[Action], setup: Tables | None = None) -> Database:
-        """The database once these actions have run. As upstream, those that fail are skipped."""
+        """Return the database once these actions have run. As upstream, those that fail are skipped."""
         db = self.open(setup)
         for action in actions:
             if self.writes(action.name, action.side):
                 self.call(db, action.name, action.arguments, action.side)
         return db
 
-    def call(self, db: Database, name: str, arguments: Mapping[str, Any], side: Side = "agent") -> Result:
+    def call(
+        self, db: Database, name: str, arguments: Mapping[str, Any], side: Side = "agent", timeout: float | None = None
+    ) -> Result:
+        """Run a tool to its end, an async one too, which is cancelled after `timeout` seconds.
+
+        Any thread may call this, each on a view of its own.
+        """
         tool = self.sides[side].get(name)
         if tool is None:
             return Result(self.edition.unknown_tool.format(name=name), "invalid")
         if problem := tool.problem(arguments):
             return Result(f"Error: {problem}", "invalid")
+        given = thaw(dict(arguments))  # a copy, or the tool could change the task or the log
+        if self._converts_numbers:
+            given = with_integers(given, tool.schema)
         if tool.writes:
             db.begin()
         try:
-            value = tool.function(db, **thaw(dict(arguments)))  # a copy, or it could change the task or the log
+            value = tool.function(db if tool.writes else db.read_only(), **given)
+            if not isinstance(value, str | dict | list) and inspect.isawaitable(value):
+                value = wait_for(value, timeout)
             text = value if isinstance(value, str) else json.dumps(value)
-            if tool.writes and self.sync:
-                self.sync(db)
-            db.commit()
+            if tool.writes:
+                if self.sync and inspect.isawaitable(syncing := self.sync(db)):
+                    wait_for(syncing, timeout)
+                db.commit()
             return Result(text)
         except Refusal as refusal:
             return Result(self.edition.word(name, refusal), "refused")
-        except Exception as error:
+        except (Exception, SystemExit, CancelledError) as error:
             return Result(f"Error: {name} failed with {type(error).__name__}: {error}", "crashed")
         finally:
-            db.rollback()
+            if tool.writes:
+                db.rollback()
 
 
 def digest(value: Any) -> str:

@@ -2,7 +2,8 @@
 
 import inspect
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,11 +16,10 @@ from jsonschema.exceptions import best_match
 from pydantic import TypeAdapter
 from typing_extensions import is_typeddict
 
+from tau_domains.arguments import Schema as Schema
 from tau_domains.database import Database, Tables
 from tau_domains.errors import InputError
 from tau_domains.task import Side
-
-Schema = dict[str, Any]
 
 _SERVERS_TOOLS = ("start_session", "message_customer")
 _SERVERS_ARGUMENT = "session_id"
@@ -36,13 +36,14 @@ class Tool:
         """Call the function directly, as in a unit test. `db` may be plain tables, which a write changes in place."""
         if not (isinstance(db, Database) and self.writes) or db.in_call:
             return self.function(db, *arguments, **keywords)
-        db.begin()
-        try:
-            value = self.function(db, *arguments, **keywords)
-            db.commit()
-            return value
-        finally:
-            db.rollback()
+        if inspect.iscoroutinefunction(inspect.unwrap(self.function)):
+            return self._write_async(db, arguments, keywords)
+        with _transaction(db):
+            return self.function(db, *arguments, **keywords)
+
+    async def _write_async(self, db: Database, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+        with _transaction(db):
+            return await self.function(db, *arguments, **keywords)
 
     @property
     def name(self) -> str:
@@ -72,7 +73,7 @@ class Tool:
         return {p.name: p.default for p in self._parameters if isinstance(p.default, str | int | float)}
 
     def problem(self, arguments: Mapping[str, Any]) -> str | None:
-        """Why these arguments do not fit. They are never coerced: 250 and 250.0 grade differently upstream."""
+        """Say why these arguments do not fit the schema, or return None."""
         # Most calls hold only text, and need not wait for the validator.
         shapes = {name: _text_shape(value) for name, value in arguments.items()}
         if shapes == self._shapes or self._validator.is_valid(arguments):
@@ -81,6 +82,9 @@ class Tool:
         place = f"{error.json_path.removeprefix('$.')}: " if error.path else ""
         takes = ", ".join(self.schema["properties"]) or "no arguments"
         return f"{place}{error.message[:300]}. {self.name} takes {takes}."
+
+    def takes_null(self, argument: str) -> bool:
+        return Draft202012Validator(self.schema["properties"][argument]).is_valid(None)
 
     @cached_property
     def _parameters(self) -> list[inspect.Parameter]:
@@ -101,6 +105,16 @@ class Tool:
         return Draft202012Validator({**self.schema, "additionalProperties": False})
 
 
+@contextmanager
+def _transaction(db: Database) -> Iterator[None]:
+    db.begin()
+    try:
+        yield
+        db.commit()
+    finally:
+        db.rollback()
+
+
 @overload
 def tool(function: Callable[..., Any], /) -> Tool: ...
 @overload
@@ -112,6 +126,7 @@ def tool(
 
     The first parameter is the `Database`. The others need JSON types: `str`, `int`, `float`, `bool`, `Literal`,
     `list`, `dict` or a `TypedDict`. A returned string reaches the agent as it is, and anything else as JSON.
+    The function may be async.
 
     `side="customer"` gives the tool to the customer, and `side="task"` keeps it for tasks' set-up and checks.
     """
@@ -119,28 +134,28 @@ def tool(
 
 
 def check_tools(tools: Sequence[Tool], declared_in: Path) -> None:
-    """A fault that showed only once an agent called the tool would be charged to the agent."""
+    """Refuse faulty tools now. A fault that showed only in a call would be charged to the agent."""
     if not isinstance(tools, list | tuple) or not tools:
         raise InputError(f"{declared_in}: the domain has no list of tools. Write Domain(..., tools=[one, another]).")
-    names: set[str] = set()
+    names: set[tuple[Side, str]] = set()
     for entry in tools:
         function = entry.function if isinstance(entry, Tool) else entry
         if not inspect.isfunction(function):
             raise InputError(f"{declared_in}: {function!r:.60} is listed as a tool. List functions marked with @tool.")
         fault = _fault(entry) if isinstance(entry, Tool) else "is not a tool. Put @tool above it."
-        if function.__name__ in names:
+        if not fault and (entry.side, entry.name) in names:
             fault = "is the name of two of the domain's tools. Rename one, or list it once."
         if fault:
             code = inspect.unwrap(function).__code__
             raise InputError(f"{code.co_filename}, line {code.co_firstlineno}: {function.__name__} {fault}")
-        names.add(function.__name__)
+        names.add((entry.side, entry.name))
 
 
 def _fault(tool: Tool) -> str | None:
     function = inspect.unwrap(tool.function)
-    if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
-        return "is async, but a tool must finish in one step. Write def for async def."
-    if inspect.isgeneratorfunction(function):
+    if tool.side not in get_args(Side):
+        return f"has the side {tool.side!r}. Use one of: {', '.join(get_args(Side))}."
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         return "yields, but a tool gives one result. Return a list."
     if tool.name in _SERVERS_TOOLS or not re.fullmatch(r"\w{1,64}", tool.name, re.ASCII):
         return f"needs another name: up to 64 of a-z, 0-9 and _, and not {' or '.join(_SERVERS_TOOLS)}."
@@ -156,7 +171,7 @@ def _fault(tool: Tool) -> str | None:
         Draft202012Validator.check_schema(tool.schema)
     except Exception as error:
         cause = str(error).partition("\n")[0].rstrip(".")
-        return f"has a type that cannot be used: {cause}. Mend its annotations."
+        return f"has a type that cannot be used: {cause}. Correct its annotations."
     return None
 
 
@@ -194,7 +209,7 @@ def _is_json(hint: Any, enclosing: tuple[Any, ...]) -> bool:
 
 
 def _text_shape(value: Any) -> Schema | None:
-    """The schema that takes any text, or any list of texts, if the value is such."""
+    """Return the schema that takes any text, or any list of texts, if the value is such."""
     if type(value) is list and all(type(item) is str for item in value):
         return {"type": "array", "items": {"type": "string"}}
     return {"type": "string"} if type(value) is str else None

@@ -15,6 +15,8 @@ from mcp.server import Server
 
 from tau_domains.domain import Domain, Result
 from tau_server.client_info import BRIDGED_PROTOCOL, Context
+from tau_server.http_client import http_client
+from tau_server.lenient import DECODED
 from tau_server.limits import limit_violation
 from tau_server.mcp_servers import build, tool_list
 
@@ -25,7 +27,7 @@ _OTHER_TOOLS = (
 
 
 def bridge_server(domain: Domain, url: str) -> Server[Any]:
-    """`domain` gives the tools to list while nothing answers at `url`."""
+    """Make the bridge. `domain` gives the tools to list while nothing answers at `url`."""
     shared = "/s/" not in url
     own_tools = tool_list(domain, messaging=True, start=shared, by_id=shared)
 
@@ -34,7 +36,7 @@ def bridge_server(domain: Domain, url: str) -> Server[Any]:
         token, caller = os.environ.get("TAU_MCP_TOKEN"), ctx.session.client_params
         headers = {BRIDGED_PROTOCOL: ctx.protocol_version} | ({"Authorization": f"Bearer {token}"} if token else {})
         async with (
-            httpx2.AsyncClient(headers=headers, timeout=httpx2.Timeout(None, connect=5)) as http,
+            http_client(httpx2.Timeout(None, connect=5), headers) as http,
             Client(
                 streamable_http_client(url, http_client=http),
                 client_info=caller.client_info if caller else None,
@@ -59,7 +61,9 @@ def bridge_server(domain: Domain, url: str) -> Server[Any]:
             async with connect(ctx) as client:
                 if name == "start_session" and _offered((await client.list_tools()).tools) != _offered(own_tools):
                     return Result(_OTHER_TOOLS, "invalid")
-                result = await client.call_tool(name, arguments, progress_callback=ctx.session.report_progress)
+                meta: Any = {DECODED: True} if DECODED in (ctx.meta or {}) else None
+                progress = ctx.session.report_progress
+                result = await client.call_tool(name, arguments, progress_callback=progress, meta=meta)
         except Exception:
             if problem := limit_violation(arguments):  # too large for the server even to read
                 return Result(f"Error: {problem}", "invalid")
@@ -71,7 +75,7 @@ def bridge_server(domain: Domain, url: str) -> Server[Any]:
 
 
 def _offered(tools: list[types.Tool]) -> list[object]:
-    """A server lists `message_customer` only while it has use for it."""
+    """Describe the tools, apart from `message_customer`, which a server lists only while it has use for it."""
     return [(tool.name, tool.description, tool.input_schema) for tool in tools if tool.name != "message_customer"]
 
 

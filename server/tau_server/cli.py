@@ -1,12 +1,19 @@
 """The `tau-server` command. Its imports wait until it runs, so that `--help` is quick."""
 
+import os
+import secrets
+import sys
 from collections.abc import Sequence
+from contextlib import AsyncExitStack, nullcontext, redirect_stdout
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter
 
-from tau_server.console import run_app
+from tau_server.console import notice, run_app
+
+if TYPE_CHECKING:
+    from tau_domains.source import Source
 
 app = App(name="tau-server", help_format="plaintext", default_parameter=Parameter(negative=()))
 
@@ -16,7 +23,7 @@ def serve(
     name: str,
     /,
     *,
-    suite: str = "builtin",
+    suite: str | None = None,
     data: Path | None = None,
     seed: int = 0,
     http: bool = False,
@@ -31,7 +38,7 @@ def serve(
 
     Args:
         name: retail, airline, an installed domain or a domain's folder.
-        suite: builtin, tau1 or tau3.
+        suite: builtin, tau1 or tau3. The default is the domain's first suite.
         data: A checkout of Sierra's repository. Without it, tau1 and tau3 download their files.
         seed: Which builtin database to generate.
         http: Serve Streamable HTTP instead of stdio.
@@ -46,20 +53,67 @@ def serve(
 
     from tau_domains.catalog import find_source
     from tau_domains.errors import InputError
-    from tau_server import serving
-    from tau_server.http import Access
+    from tau_server.sqlite import StorageError
 
     if bridge and (http or not bridge.startswith(("http://", "https://"))):
         raise InputError("--bridge takes a URL such as http://127.0.0.1:8765/mcp, and cannot go with --http.")
     if not http and (state or (host, port) != ("127.0.0.1", 8000)):
         raise InputError("--host, --port and --state are for an HTTP server. Add --http.")
-    if idle < 0:
+    if not idle >= 0:
         raise InputError(f"--idle is {idle:g}. Give a number of seconds, or 0 to keep sessions for ever.")
     source = find_source(name, suite, data, seed)
     if http:
-        anyio.run(serving.over_http, source, Access(host, port, allowed_hosts=allow_host), state, idle)
+        try:
+            anyio.run(_over_http, source, host, port, allow_host, state, idle)
+        except StorageError as error:  # in opening the journal. Later ones are answers to requests
+            raise InputError(str(error)) from None
     else:
-        anyio.run(serving.over_stdio, source, bridge)
+        anyio.run(_over_stdio, source, bridge)
+
+
+async def _over_stdio(source: "Source", bridge: str | None) -> None:
+    from mcp.server import stdio
+
+    from tau_server.bridge import bridge_server
+    from tau_server.mcp_servers import stdio_server
+    from tau_server.session_store import SessionStore
+
+    server = bridge_server(source.declaration(), bridge) if bridge else stdio_server(SessionStore(source.domain()))
+    async with AsyncExitStack() as stack:
+        with redirect_stdout(sys.__stdout__):  # MCP goes to the real standard output, and what tools print does not
+            read, write = await stack.enter_async_context(stdio.stdio_server())
+        with redirect_stdout(sys.stderr):
+            await server.run(read, write, server.create_initialization_options())
+
+
+async def _over_http(
+    source: "Source", host: str, port: int, allowed_hosts: Sequence[str], state: Path | None, idle: float
+) -> None:
+    import anyio
+
+    from tau_server import http
+    from tau_server.control_client import TOKEN_VARIABLE
+    from tau_server.journal import open_journal
+    from tau_server.session_store import SessionStore
+    from tau_server.sqlite import lacks
+
+    domain = source.domain()
+    token = os.environ.get(TOKEN_VARIABLE) or secrets.token_hex(16)
+    access = http.Access(host, port, token, allowed_hosts=allowed_hosts)
+    about = {"domain": domain.name, "suite": source.suite, "seed": source.seed, "digest": domain.digest}
+    warning = lacks(state) if state else None
+    async with (
+        open_journal(state, domain.data_digest) if state else nullcontext() as journal,
+        http.serve(SessionStore(domain, idle=idle, journal=journal), access, about) as url,
+    ):
+        if warning:
+            notice(warning)
+        if not os.environ.get(TOKEN_VARIABLE):
+            notice(f"For the control routes: {TOKEN_VARIABLE}={token}")
+        if not http.is_loopback(host):
+            notice(f"For /mcp, as a bearer token: TAU_MCP_TOKEN={http.mcp_token(token)}")
+        notice(f"Serving {domain.name} ({source.suite}) at {url}/mcp")
+        await anyio.sleep_forever()
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

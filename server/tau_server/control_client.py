@@ -1,4 +1,4 @@
-"""A harness's hold on its sessions, the same for a server in its own process and for a remote one."""
+"""Open sessions and read their logs, in this process or over HTTP."""
 
 from abc import ABC, abstractmethod
 from contextlib import suppress
@@ -9,8 +9,9 @@ import httpx2
 from mcp import Client, types
 from mcp.client.streamable_http import streamable_http_client
 
+from tau_server.http_client import http_client as http_client
 from tau_server.log import LOG, Ending, Event
-from tau_server.mcp_servers import session_server
+from tau_server.mcp_servers import EXACT, customer_server, session_server
 from tau_server.session import Session, SessionOptions
 from tau_server.session_store import SessionStore
 
@@ -35,7 +36,15 @@ class SessionHandle(ABC):
 
     @abstractmethod
     def client(self, info: types.Implementation) -> Client:
-        """An MCP client of the session, not yet entered."""
+        """Return an MCP client of the agent's tools, not yet entered."""
+
+    @abstractmethod
+    def customer_client(self, info: types.Implementation) -> Client:
+        """Return an MCP client of the customer's tools, not yet entered. The session must have `customer_tools`."""
+
+    @abstractmethod
+    async def tool_seconds(self) -> float:
+        """Return the time spent in both sides' tools so far, a running call included."""
 
     @abstractmethod
     async def append(self, event: Event) -> None: ...
@@ -45,7 +54,7 @@ class SessionHandle(ABC):
 
     @abstractmethod
     async def wait(self, count: int) -> None:
-        """Until the log is longer than `count` events, or has ended."""
+        """Wait until the log is longer than `count` events, or has ended."""
 
     @abstractmethod
     async def queue(self) -> None:
@@ -60,7 +69,7 @@ class LocalControl:
         self.sessions, self.url = sessions, url
 
     async def open(self, options: SessionOptions) -> SessionHandle:
-        return _LocalHandle(self, self.sessions.open(options))
+        return _LocalHandle(self, await self.sessions.open(options))
 
 
 class _LocalHandle(SessionHandle):
@@ -72,8 +81,14 @@ class _LocalHandle(SessionHandle):
         session = self._session
         return _client(session_server(session.domain, lambda _ctx: session, policy=session.options.policy), info)
 
+    def customer_client(self, info: types.Implementation) -> Client:
+        return _client(customer_server(self._session.domain, lambda _ctx: self._session), info)
+
+    async def tool_seconds(self) -> float:
+        return self._session.backend.seconds
+
     async def append(self, event: Event) -> None:
-        self._session.append(event)
+        await self._session.append(event)
 
     async def refresh(self) -> None:
         """The log is the session's own, so it is always fresh."""
@@ -85,7 +100,7 @@ class _LocalHandle(SessionHandle):
         self._sessions.queue(self._session)
 
     async def close(self) -> None:
-        self._sessions.close(self._session)
+        await self._sessions.close(self._session)
 
 
 class RemoteControl:
@@ -93,12 +108,18 @@ class RemoteControl:
         self.http, self.url, self._token = http, url.rstrip("/").removesuffix("/mcp"), token
 
     async def open(self, options: SessionOptions) -> SessionHandle:
-        return _RemoteHandle(self, (await self.request("POST", "/sessions", options.model_dump_json()))["id"])
+        body = options.model_dump_json(exclude_defaults=True)  # an older server refuses the fields that it lacks
+        return _RemoteHandle(self, await self.request("POST", "/sessions", body), options.tool_timeout)
 
-    async def request(self, method: str, path: str, body: str | None = None) -> Any:
+    async def request(self, method: str, path: str, body: str | None = None, extra_seconds: float = 0) -> Any:
+        """Return a control route's answer. `extra_seconds` is how long the server may have to wait for a tool."""
+        timeout = self.http.timeout.as_dict()
+        timeout["read"] = timeout["read"] and timeout["read"] + extra_seconds
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
         try:
-            response = await self.http.request(method, self.url + path, content=body, headers=headers)
+            response = await self.http.request(
+                method, self.url + path, content=body, headers=headers, timeout=httpx2.Timeout(**timeout)
+            )
             answer = response.json()
             if response.is_error:
                 raise ServerError(f"The server at {self.url} answered {response.status_code}: {answer['error']}")
@@ -110,13 +131,19 @@ class RemoteControl:
 
 
 class _RemoteHandle(SessionHandle):
-    def __init__(self, control: RemoteControl, session_id: str) -> None:
-        self._control, self._path = control, f"/sessions/{session_id}"
-        self.log, self.url = [], f"{control.url}/s/{session_id}/mcp"
+    def __init__(self, control: RemoteControl, opened: dict[str, str], tool_timeout: float) -> None:
+        self._control, self._path, self._tool_timeout = control, f"/sessions/{opened['id']}", tool_timeout
+        self.log, self.url = [], f"{control.url}/s/{opened['id']}/mcp"
+        self._customer_url = f"{control.url}/c/{opened.get('customer_id')}/mcp"
 
     def client(self, info: types.Implementation) -> Client:
-        transport = streamable_http_client(self.url, http_client=self._control.http, keep_open_on_network_error=True)
-        return _client(transport, info)
+        return self._client(self.url, info)
+
+    def customer_client(self, info: types.Implementation) -> Client:
+        return self._client(self._customer_url, info)
+
+    async def tool_seconds(self) -> float:
+        return float((await self._events("GET")).get("tool_seconds", 0))
 
     async def append(self, event: Event) -> None:
         await self._events("POST", body=event.model_dump_json())
@@ -135,16 +162,18 @@ class _RemoteHandle(SessionHandle):
         with anyio.move_on_after(1, shield=True), suppress(ServerError):  # one that we cannot end expires
             await self._control.request("DELETE", self._path)
 
-    async def _events(self, method: str, query: str = "", body: str | None = None) -> None:
+    def _client(self, url: str, info: types.Implementation) -> Client:
+        http = self._control.http
+        return _client(
+            streamable_http_client(f"{url}?{EXACT}", http_client=http, keep_open_on_network_error=True), info
+        )
+
+    async def _events(self, method: str, query: str = "", body: str | None = None) -> Any:
         after = len(self.log)
-        answer = await self._control.request(method, f"{self._path}/events?after={after}{query}", body)
+        path = f"{self._path}/events?after={after}{query}"
+        answer = await self._control.request(method, path, body, self._tool_timeout if body else 0)
         self.log += LOG.validate_python(answer["events"])[len(self.log) - after :]  # another task may have been first
-
-
-def http_client() -> httpx2.AsyncClient:
-    """One pool for all sessions, without a cap: every live episode may hold a request open."""
-    limits = httpx2.Limits(max_connections=None, max_keepalive_connections=100)
-    return httpx2.AsyncClient(timeout=httpx2.Timeout(60, connect=10), limits=limits)
+        return answer
 
 
 def _client(server: Any, info: types.Implementation) -> Client:

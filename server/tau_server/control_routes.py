@@ -12,7 +12,7 @@ from starlette.routing import Route
 
 from tau_domains.errors import InputError
 from tau_server.limits import MAX_BODY
-from tau_server.log import Event, to_json
+from tau_server.log import CALLS, Event, to_json
 from tau_server.session import Session, SessionOptions
 from tau_server.session_store import FullError, SessionStore
 from tau_server.sqlite import StorageError
@@ -32,13 +32,16 @@ def control_app(sessions: SessionStore, about: dict[str, Any]) -> Starlette:
         return JSONResponse(about)
 
     async def open_session(request: Request) -> JSONResponse:
-        session = sessions.open(await _body(request, SessionOptions))
-        return JSONResponse({"id": session.id, "mcp_url": f"{request.base_url}s/{session.id}/mcp"})
+        session = await sessions.open(await _body(request, SessionOptions))
+        answer = {"id": session.id, "mcp_url": f"{request.base_url}s/{session.id}/mcp"}
+        if secret := session.customer_id:
+            answer |= {"customer_id": secret, "customer_mcp_url": f"{request.base_url}c/{secret}/mcp"}
+        return JSONResponse(answer)
 
     async def read_or_end(request: Request) -> JSONResponse:
         session = find(request)
         if request.method == "DELETE":
-            sessions.close(session)
+            await sessions.close(session)
         return JSONResponse({"id": session.id, "log": to_json(session.log), "changes": session.db.changes()})
 
     async def events(request: Request) -> JSONResponse:
@@ -47,23 +50,23 @@ def control_app(sessions: SessionStore, about: dict[str, Any]) -> Starlette:
             raise InputError("after must be the number of events that you already have.")
         if request.method == "POST":
             event = await _body(request, Event)
-            if (event.kind == "call" and event.status != "invalid") or (event.kind == "end") != bool(event.ending):
+            if (event.kind in CALLS and event.status != "invalid") or (event.kind == "end") != bool(event.ending):
                 raise InputError("Calls go through MCP, and an ending goes in an event of the kind 'end'.")
-            session.append(event)
+            await session.append(event)
         elif "wait" in request.query_params:
             with anyio.move_on_after(MAX_WAIT):
                 async with anyio.create_task_group() as group:
                     group.start_soon(close_if_abandoned, request, session)
                     await session.wait_past(int(after))
                     group.cancel_scope.cancel()
-        return JSONResponse({"events": to_json(session.log[int(after) :])})
+        return JSONResponse({"events": to_json(session.log[int(after) :]), "tool_seconds": session.backend.seconds})
 
     async def close_if_abandoned(request: Request, session: Session) -> None:
-        """If a harness dies, nobody will play the customer of the episodes that it queued."""
+        """Close a queued episode whose harness has gone, since nobody will play its customer."""
         while (await request.receive())["type"] != "http.disconnect":
             pass
         if sessions.is_queued(session):
-            sessions.close(session)
+            await sessions.close(session)
 
     async def queue(request: Request) -> JSONResponse:
         sessions.queue(find(request))

@@ -7,7 +7,7 @@ import socket
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -18,15 +18,18 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.applications import Starlette
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tau_domains.errors import InputError
 from tau_server.client_info import Context
 from tau_server.control_routes import control_app
+from tau_server.lenient import with_any_accept
 from tau_server.limits import MAX_BODY
-from tau_server.mcp_servers import session_server, shared_server
+from tau_server.mcp_servers import customer_server, session_server, shared_server
 from tau_server.session import Session
 from tau_server.session_store import SessionStore
+
+_NO_SESSION = "No session has this address. It has ended, or it never existed."
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Access:
 
 
 def mcp_token(token: str) -> str:
-    """Opens `/mcp` off loopback and nothing else, so it can be given to an agent."""
+    """Derive the token that opens `/mcp` off loopback and nothing else, so that an agent may have it."""
     return hashlib.sha256(f"mcp {token}".encode()).hexdigest()[:32]
 
 
@@ -55,9 +58,15 @@ def is_loopback(host: str) -> bool:
 async def serve(sessions: SessionStore, access: Access, about: dict[str, Any] | None = None) -> AsyncIterator[str]:
     """Serve in the background, and yield the base URL."""
     app = _App(sessions, access, control_app(sessions, about or {}))
+    expiring = anyio.CancelScope()
+
+    async def expire() -> None:
+        with expiring:
+            await sessions.keep_expiring()
+
     with _listen(access) as listener:
         async with AsyncExitStack() as stack:
-            for manager in (*app.per_session.values(), *app.shared.values()):
+            for manager in (*app.per_session.values(), *app.shared.values(), app.customer):
                 await stack.enter_async_context(manager.run())
             config = uvicorn.Config(
                 app, lifespan="off", log_config=None, log_level="critical", access_log=False, timeout_keep_alive=75
@@ -66,11 +75,13 @@ async def serve(sessions: SessionStore, access: Access, about: dict[str, Any] | 
             server = _Uvicorn(config)
             group = await stack.enter_async_context(anyio.create_task_group())
             group.start_soon(server.run_shielded, listener)
+            group.start_soon(expire)
             host = f"[{access.host}]" if ":" in access.host else access.host
             try:
                 yield f"http://{host}:{listener.getsockname()[1]}"
             finally:
                 server.should_exit = True
+                expiring.cancel()
 
 
 class _Uvicorn(uvicorn.Server):
@@ -105,6 +116,7 @@ class _App:
         offers = (True, False)
         self.per_session = {p: _manager(session_server(sessions.domain, _session_of, policy=p)) for p in offers}
         self.shared = {p: _manager(shared_server(sessions, policy=p)) for p in offers}
+        self.customer = _manager(customer_server(sessions.domain, _session_of))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._route(scope, Headers(scope=scope))(scope, receive, send)
@@ -120,13 +132,18 @@ class _App:
         match scope["path"].strip("/").split("/"):
             case ["s", session_id, "mcp"]:
                 if not (session := self._sessions.for_agent(session_id)):
-                    return _refusal(404, "No session has this address. It has ended, or it never existed.")
+                    return _refusal(404, _NO_SESSION)
                 scope["tau.session"] = session
-                return self.per_session[session.options.policy].handle_request
+                return _handler(self.per_session[session.options.policy])
+            case ["c", customer_id, "mcp"]:
+                if not (session := self._sessions.for_customer(customer_id)):
+                    return _refusal(404, _NO_SESSION)
+                scope["tau.session"] = session
+                return _handler(self.customer)
             case ["mcp"] if self._access.shared:
                 if not (self._local or (token and _bears(headers, token, mcp_token(token)))):
                     return _refusal(401, "Off loopback, /mcp needs the header Authorization: Bearer <token>.")
-                return self.shared[self._access.policy and self._sessions.policy_offered].handle_request
+                return _handler(self.shared[self._access.policy and self._sessions.policy_offered])
             case ["sessions" | "about", *_] if token:
                 if not _bears(headers, token):
                     return _refusal(401, "Control routes need the header Authorization: Bearer $TAU_SERVER_TOKEN.")
@@ -139,6 +156,10 @@ class _App:
 
 def _manager(server: Server[Any]) -> StreamableHTTPSessionManager:
     return StreamableHTTPSessionManager(server, stateless=True, max_request_body_size=MAX_BODY)
+
+
+def _handler(manager: StreamableHTTPSessionManager) -> ASGIApp:
+    return partial(with_any_accept, manager.handle_request)
 
 
 def _session_of(ctx: Context) -> Session:

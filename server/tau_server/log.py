@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 from pydantic import BaseModel, TypeAdapter
 
 from tau_domains.domain import Status
-from tau_domains.task import Action
+from tau_domains.task import Action, Side
 
 Ending = Literal[
     "customer_left",
@@ -20,13 +20,17 @@ Ending = Literal[
 ]
 ENDINGS = get_args(Ending)
 NORMAL_ENDINGS: tuple[Ending, ...] = ("customer_left", "handoff", "agent_left")
+CALLS = ("call", "customer_call")
 
 
 class Event(BaseModel):
     """Stored without the fields that have their default, so a default can never change."""
 
-    kind: Literal["client", "greeting", "customer", "agent", "turn", "call", "end"]
-    """`turn` opens a batch of calls that a model made at once. `client` says who connected."""
+    kind: Literal["client", "greeting", "customer", "agent", "turn", "call", "customer_turn", "customer_call", "end"]
+    """`turn` opens a batch of calls that the agent made at once. `client` says who connected as the agent.
+
+    `customer_turn` and `customer_call` are the same for the customer's tools.
+    """
     time: float = 0.0
     """Seconds since the session opened."""
     text: str = ""
@@ -36,6 +40,10 @@ class Event(BaseModel):
     calls: int = 0
     name: str = ""
     arguments: dict[str, Any] | None = None
+    decoded: bool = False
+    """An outside client sent some of the arguments as JSON text. `arguments` holds what that decoded to."""
+    ignored: tuple[str, ...] = ()
+    """The names of arguments from an outside client that were left out, because the tool has no use for them."""
     status: Status = "ok"
     client: dict[str, str] | None = None
     ending: Ending | None = None
@@ -43,8 +51,13 @@ class Event(BaseModel):
     """What decided whose fault an ending was, such as `status 429`."""
 
     @property
+    def side(self) -> Side:
+        """Who made a call."""
+        return "customer" if self.kind in ("customer_call", "customer_turn") else "agent"
+
+    @property
     def action(self) -> Action:
-        return Action(name=self.name, arguments=self.arguments or {})
+        return Action(name=self.name, arguments=self.arguments or {}, side=self.side)
 
 
 LOG = TypeAdapter(list[Event])
@@ -55,5 +68,5 @@ def to_json(log: Sequence[Event]) -> list[dict[str, Any]]:
 
 
 def calls_run(log: Iterable[Event]) -> list[Action]:
-    """The calls that reached a tool. Running them again on the same records gives the same state."""
-    return [event.action for event in log if event.kind == "call" and event.status in ("ok", "refused")]
+    """Return both sides' calls that reached a tool. Running them again on the same records gives the same state."""
+    return [event.action for event in log if event.kind in CALLS and event.status in ("ok", "refused")]

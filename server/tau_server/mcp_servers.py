@@ -1,4 +1,4 @@
-"""Sessions as MCP servers. A session is ours and never the transport's, and it is addressed in one of three ways."""
+"""Serve sessions over MCP. A session is found by its address or its id, never by the transport's own session."""
 
 from collections.abc import Awaitable, Callable, Iterable
 from functools import lru_cache
@@ -11,8 +11,10 @@ from mcp.server import Server
 
 from tau_domains.domain import Domain, Result
 from tau_domains.shared_tools import HANDOFF
+from tau_domains.task import Side
 from tau_server import prompts
 from tau_server.client_info import Context, caller, client_of, remember_caller
+from tau_server.lenient import DECODED, decode_whole_arguments, repair
 from tau_server.limits import encodable, limit_violation
 from tau_server.log import Event
 from tau_server.session import Session
@@ -21,6 +23,8 @@ from tau_server.sqlite import StorageError
 
 PROGRESS_SECONDS = 5.0
 POLICY_URI = "tau://policy"
+EXACT = "exact"
+"""The query by which the harness's own client asks that its arguments be taken exactly as they are."""
 
 _START = types.Tool(
     name="start_session",
@@ -41,17 +45,17 @@ _MESSAGE = types.Tool(
 
 
 def session_server(domain: Domain, find: Callable[[Context], Session], *, policy: bool) -> Server[Any]:
-    """For a client that is configured per episode. The domain's tools keep their schemas."""
+    """Serve an agent that is configured per episode. The domain's tools keep their schemas."""
 
     async def list_tools(ctx: Context) -> list[types.Tool]:
         return tool_list(domain, messaging=find(ctx).options.messaging)
 
     async def call(ctx: Context, name: str, arguments: dict[str, Any]) -> Result:
-        return await _call(ctx, find(ctx), name, arguments)
+        return await _call(ctx, find(ctx), name, arguments, outside=_is_outside(ctx))
 
     async def watch(ctx: Context, call_next: Callable[[Context], Awaitable[Any]]) -> Any:
         session = find(ctx)
-        _note_client(ctx, session)
+        await _note_client(ctx, session)
         _cancel_if_asked(ctx, [session])
         return await call_next(ctx)
 
@@ -60,17 +64,30 @@ def session_server(domain: Domain, find: Callable[[Context], Session], *, policy
     return server
 
 
+def customer_server(domain: Domain, find: Callable[[Context], Session]) -> Server[Any]:
+    """Serve the customer's tools. It offers no policy, and connecting to it is not logged."""
+
+    async def list_tools(ctx: Context) -> list[types.Tool]:
+        return [tool for tool in tool_list(domain, side="customer") if tool.name in find(ctx).options.customer_tools]
+
+    async def call(ctx: Context, name: str, arguments: dict[str, Any]) -> Result:
+        event = Event(kind="customer_call", name=encodable(name[:200]), arguments=arguments)
+        return await _run(ctx, find(ctx), event, outside=_is_outside(ctx))
+
+    return build(list_tools, call, policy=None)
+
+
 def shared_server(sessions: SessionStore, *, policy: bool) -> Server[Any]:
-    """For a client with one fixed configuration. Every tool takes the id that `start_session` returns."""
+    """Serve an agent with one fixed configuration. Every tool takes the id that `start_session` returns."""
 
     async def list_tools(ctx: Context) -> list[types.Tool]:
         return tool_list(sessions.domain, messaging=sessions.messaging, start=True, by_id=True)
 
     async def call(ctx: Context, name: str, arguments: dict[str, Any]) -> Result:
         if name == _START.name:
-            if not (session := sessions.start()):
+            if not (session := await sessions.start()):
                 return Result(prompts.NO_EPISODE)
-            _note_client(ctx, session)
+            await _note_client(ctx, session)
             return Result(f"session_id: {session.id}\nPass it to every other tool.\n\n{_welcome(session)}")
         session_id = arguments.pop("session_id", None)
         if not isinstance(session_id, str):
@@ -90,41 +107,48 @@ def shared_server(sessions: SessionStore, *, policy: bool) -> Server[Any]:
 
 
 def stdio_server(sessions: SessionStore) -> Server[Any]:
-    """For a client that only starts commands. It has one sandbox, which `start_session` replaces."""
+    """Serve a client that only starts commands. It has one sandbox, which `start_session` replaces."""
     current: Session | None = None
+    starting = anyio.Lock()
 
     async def list_tools(ctx: Context) -> list[types.Tool]:
         return tool_list(sessions.domain, messaging=False, start=True)
 
     async def call(ctx: Context, name: str, arguments: dict[str, Any]) -> Result:
         nonlocal current
-        if current and name == _START.name:
-            sessions.close(current)
-            current = None
-        current = current or sessions.start()
-        assert current, "nothing can queue an episode over stdio"
-        return Result(_welcome(current)) if name == _START.name else await _call(ctx, current, name, arguments)
+        async with starting:
+            if current and name == _START.name:
+                await sessions.close(current)
+                current = None
+            current = session = current or await sessions.start()
+        assert session, "nothing can queue an episode over stdio"
+        return Result(_welcome(session)) if name == _START.name else await _call(ctx, session, name, arguments)
 
     return build(list_tools, call, sessions.domain.policy)
 
 
 @lru_cache(maxsize=16)
-def tool_list(domain: Domain, *, messaging: bool, start: bool = False, by_id: bool = False) -> list[types.Tool]:
+def tool_list(
+    domain: Domain, *, messaging: bool = False, start: bool = False, by_id: bool = False, side: Side = "agent"
+) -> list[types.Tool]:
+    """List one side's tools. `messaging` adds `message_customer`, `start` adds `start_session`, `by_id` their id."""
+    schemas = domain.schemas_of(side)
     tools = [
         types.Tool(
             name=name,
             description=tool.description,
-            input_schema=domain.schemas[name],
+            input_schema=schemas[name],
             annotations=types.ToolAnnotations(
                 read_only_hint=not tool.writes and name != HANDOFF, destructive_hint=tool.writes, open_world_hint=False
             ),
         )
-        for name, tool in domain.offered.items()
+        for name, tool in domain.sides[side].items()
     ]
     tools += [_MESSAGE] if messaging else []
     tools = [_taking_session_id(tool) for tool in tools] if by_id else tools
+    tools = [_START, *tools] if start else tools
     # Without the mark, Claude Code hides the tools behind a search.
-    return [tool.model_copy(update={"meta": {"anthropic/alwaysLoad": True}}) for tool in [_START] * start + tools]
+    return [tool.model_copy(update={"meta": {"anthropic/alwaysLoad": True}}) for tool in tools]
 
 
 def build(
@@ -132,7 +156,7 @@ def build(
     call: Callable[[Context, str, dict[str, Any]], Awaitable[Result]],
     policy: str | None,
 ) -> Server[Any]:
-    """The policy goes out as instructions, a resource and a prompt, since each client loses some of these."""
+    """Make a server. The policy goes out as instructions, a resource and a prompt, since each client loses some."""
 
     async def on_list_tools(ctx: Context, _params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=await list_tools(ctx))
@@ -188,7 +212,7 @@ def build(
         on_list_prompts=on_list_prompts,
         on_get_prompt=on_get_prompt,
     )
-    server.middleware[:] = [remember_caller]  # in place of the SDK's tracing: the log is our record
+    server.middleware[:] = [remember_caller, decode_whole_arguments]  # in place of the SDK's tracing
     return server
 
 
@@ -210,13 +234,18 @@ def _welcome(session: Session) -> str:
     return "\n\n".join(parts + [prompts.opening(event.text) for event in session.log if event.kind == "customer"])
 
 
-def _note_client(ctx: Context, session: Session) -> None:
+def _is_outside(ctx: Context) -> bool:
+    """Tell an outside client from the harness's own, whose arguments are exactly what a model wrote."""
+    return ctx.request is not None and ctx.request.scope["query_string"] != EXACT.encode()
+
+
+async def _note_client(ctx: Context, session: Session) -> None:
     if not session.connected:
-        session.append(Event(kind="client", client=client_of(ctx)))
+        await session.append(Event(kind="client", client=client_of(ctx)))
 
 
 def _cancel_if_asked(ctx: Context, candidates: Iterable[Session]) -> None:
-    """Over stateless HTTP the SDK cannot match a cancellation to its request. We do, unless its id is ambiguous."""
+    """Match a cancellation to its request, which the SDK cannot do over stateless HTTP. Skip an ambiguous id."""
     if ctx.method == "notifications/cancelled":
         request = str((ctx.params or {}).get("requestId"))
         scopes = [session.waiting[request] for session in candidates if request in session.waiting]
@@ -224,14 +253,21 @@ def _cancel_if_asked(ctx: Context, candidates: Iterable[Session]) -> None:
             scopes[0].cancel()
 
 
-async def _call(ctx: Context, session: Session, name: str, arguments: dict[str, Any]) -> Result:
+async def _run(ctx: Context, session: Session, call: Event, outside: bool) -> Result:
+    if outside:
+        call.decoded = DECODED in (ctx.meta or {})
+        repair(call, session.domain.sides[call.side].get(call.name))
+    return await session.run(call)
+
+
+async def _call(ctx: Context, session: Session, name: str, arguments: dict[str, Any], outside: bool = True) -> Result:
     if name != _MESSAGE.name or not session.options.messaging or session.ending:
-        return session.call(name, arguments)
+        return await _run(ctx, session, Event(kind="call", name=encodable(name[:200]), arguments=arguments), outside)
     message = arguments.get("message")
     if not isinstance(message, str) or not message.strip():
-        return session.reject(name, "message_customer takes message, a text that is not empty.")
+        return await session.reject(name, "message_customer takes message, a text that is not empty.")
     if problem := limit_violation(encodable(message)):
-        return session.reject(name, problem)
+        return await session.reject(name, problem)
 
     result = Result("Error: The call was cancelled. Send the same message again to get the reply.", "invalid")
     async with anyio.create_task_group() as group:

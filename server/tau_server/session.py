@@ -1,116 +1,93 @@
 """One private view of the database, with its log. It enforces an episode's limits, since it alone sees every call."""
 
+import asyncio
 import time
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 import anyio
-from pydantic import BaseModel, ConfigDict, Field
 
-from tau_domains.database import Tables
+from tau_domains.database import Database
 from tau_domains.domain import Domain, Result
-from tau_server.limits import MAX_CALLS, encodable, limit_violation
+from tau_server.backend import Backend
+from tau_server.limits import encodable, limit_violation
 from tau_server.log import Ending, Event, calls_run
 from tau_server.prompts import ENDED
+from tau_server.rules import SessionOptions as SessionOptions
+from tau_server.rules import Tally
 
-
-class SessionOptions(BaseModel):
-    """How a session is opened. The defaults give a bare backend with no episode rules."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    setup: Tables = {}
-    """Records to lay over the database first."""
-    policy: bool = True
-    """Whether the policy is offered."""
-    messaging: bool = False
-    """Whether the conversation runs through `message_customer`."""
-    max_steps: int | None = Field(default=None, ge=1)
-    """A step is a turn of the agent: a message, a call, or a batch of calls."""
-    all_steps_count: bool = False
-    """Customer messages and batches of results are steps too, and a limit overrides a stop on the same step."""
-    max_errors: int | None = Field(default=None, ge=1)
-    ending_tools: tuple[str, ...] = ()
-    failed_calls_end: bool = False
-    """An ending tool ends the episode even when its call fails."""
+T = TypeVar("T")
+_TOO_LATE = Result(f"Error: {ENDED}", "invalid")
 
 
 class Session:
-    """Nothing here awaits between reading and writing the state, so calls run one at a time without a lock."""
+    """Take calls and events one at a time, in the order of their arrival.
+
+    `log` and `db` change together, and only after `record` has stored the event.
+    """
 
     def __init__(
         self,
         session_id: str,
         domain: Domain,
         options: SessionOptions,
-        record: Callable[[str, list[Event]], None] | None = None,
+        record: Callable[[str, list[Event]], Awaitable[None]] | None = None,
+        log: Sequence[Event] = (),
+        customer_id: str | None = None,
     ) -> None:
-        self.id, self.domain, self.options = session_id, domain, options
-        self.db = domain.open(options.setup)
+        """Open a session, or take it up from its `log`. `customer_id` is the secret in the customer's address."""
+        self.id, self.customer_id, self.domain, self.options = session_id, customer_id, domain, options
+        self.backend = Backend(domain, options.setup, options.tool_timeout, calls_run(log))
         self.log: list[Event] = []
         self.connected = False
         self.waiting: dict[object, anyio.CancelScope] = {}  # calls of message_customer, by request id
         self._record = record
-        self._opened = time.monotonic()
+        self._tally = Tally(options, log)
+        self._opened = time.monotonic() - (log[-1].time if log else 0)
+        self._lock = asyncio.Lock()
+        self._pending: set[asyncio.Task[Any]] = set()  # the work that holds the lock or waits for it
+        self._aborting = False
         self._changed: anyio.Event | None = None
-        self._steps = self._errors = self._acts = self._calls_to_come = 0
         self._asked: int | None = None  # where the agent's latest message is in the log
         self._answered = True
         self._delivered: int | None = None  # how much of the log message_customer has passed on
+        for event in log:
+            self._show(event)
+        self._delivered = self._asked
+
+    @property
+    def db(self) -> Database:
+        return self.backend.db
 
     @property
     def ending(self) -> Ending | None:
         return self.log[-1].ending if self.log else None
 
-    def call(self, name: str, arguments: Mapping[str, Any]) -> Result:
-        if self.ending:
-            return Result(f"Error: {ENDED}", "invalid")
-        name = encodable(name[:200])
-        if problem := limit_violation(arguments):
-            return self.reject(name, problem)
-        result = self.domain.call(self.db, name, arguments)
-        self.append(Event(kind="call", name=name, arguments=dict(arguments), text=result.text, status=result.status))
-        return result
+    async def call(self, name: str, arguments: Mapping[str, Any]) -> Result:
+        """Run and log a call of the agent."""
+        return await self.run(Event(kind="call", name=encodable(name[:200]), arguments=dict(arguments)))
 
-    def reject(self, name: str, problem: str) -> Result:
+    async def run(self, call: Event) -> Result:
+        """Run a call of either side, and log it with its result."""
+        return await self._in_order(self._run, call, slow=not self.domain.quick)
+
+    async def reject(self, name: str, problem: str) -> Result:
         """Log a call whose arguments are not worth keeping. It still costs a step."""
-        self.append(Event(kind="call", name=name, text=f"Error: {problem}", status="invalid"))
+        await self.append(Event(kind="call", name=name, text=f"Error: {problem}", status="invalid"))
         return Result(f"Error: {problem}", "invalid")
 
-    def append(self, event: Event) -> None:
-        """Log an event, and the ending if it brings one about."""
-        repeat = event.kind == "agent" and not self._answered and event.text == self._latest_message()
-        if self.ending or (repeat and not event.last):
-            return
-        event.time = round(time.monotonic() - self._opened, 3)
-        event.text = encodable(event.text)
-        start = len(self.log)
-        self._take(event)
-        if event.kind != "end" and (ending := self._ending_after(event)):
-            detail = event.text if event.status == "crashed" else ""
-            self._take(Event(kind="end", ending=ending, text=detail, time=event.time))
-        if self._record:
-            try:
-                self._record(self.id, self.log[start:])
-            except Exception:
-                self.restore(self.log[:start])  # what is not on disk must not have happened
-                raise
-        if self._changed:
-            self._changed.set()
-            self._changed = None
+    async def append(self, event: Event) -> None:
+        """Log an event, and the ending if it brings one about.
 
-    def restore(self, log: list[Event]) -> None:
-        """Take up from a log, as it was acknowledged."""
-        self.log, self.connected, self._asked, self._answered = [], False, None, True
-        self._steps = self._errors = self._acts = self._calls_to_come = 0
-        for event in log:
-            self._take(event)
-        self._delivered = self._asked
-        self._opened = time.monotonic() - (log[-1].time if log else 0)
-        self.db = self.domain.after(calls_run(log), self.options.setup)
+        It waits for the calls that came before it, since a verdict must include them. An abort does not wait.
+        """
+        if event.ending == "aborted":
+            self._aborting = True
+            self.backend.abandon()
+        await self._in_order(self._append, event)
 
     async def wait_past(self, count: int) -> None:
-        """Until the log is longer than `count` events, or has ended."""
+        """Wait until the log is longer than `count` events, or has ended."""
         while len(self.log) <= count and not self.ending:
             self._changed = self._changed or anyio.Event()
             await self._changed.wait()
@@ -121,13 +98,13 @@ class Session:
         A client that times out cancels this call and sends its message again. So a reply counts as delivered only
         when it is returned, and until then the same text is a repeat that advances nothing.
         """
-        text = encodable(text)
-        while not (self.ending or self._undelivered(text)):
-            if self._answered:
-                self.append(Event(kind="agent", text=text))
-            else:
+        message = Event(kind="agent", text=encodable(text))
+        while (asked := await self._in_order(self._ask, message)) is None:
+            if self.ending:
+                return ENDED
+            if not self._answered:
                 await self.wait_past(len(self.log))
-        asked = position = self._asked or 0
+        position = asked
         while not self.ending and self.log[position].kind != "customer":
             position += 1
             await self.wait_past(position)
@@ -137,53 +114,81 @@ class Session:
         self._delivered = max(position, self._delivered or 0)
         return "\n\n".join(event.text for event in self.log[since + 1 : position + 1] if event.kind == "customer")
 
-    def _latest_message(self) -> str | None:
-        return None if self._asked is None else self.log[self._asked].text
+    async def _in_order(self, work: Callable[[Event], Awaitable[T]], event: Event, slow: bool = False) -> T:
+        """Do work after all that came before it. It goes on if its caller is cancelled, as a real backend's would."""
+        if not (slow or self._record or self._pending):
+            return await work(event)  # it never suspends, so it needs no lock
 
-    def _undelivered(self, text: str) -> bool:
-        return text == self._latest_message() and (self._asked or 0) >= (self._delivered or 0)
+        async def locked() -> T:
+            async with self._lock:
+                return await work(event)
 
-    def _take(self, event: Event) -> None:
-        every = self.options.all_steps_count
+        task = asyncio.create_task(locked())
+        self._pending.add(task)
+        task.add_done_callback(self._pending.discard)
+        return await asyncio.shield(task)
+
+    async def _run(self, call: Event) -> Result:
+        if self.ending or self._aborting:
+            return _TOO_LATE
+        ran = False
+        if problem := limit_violation(call.arguments):
+            call.arguments, result = None, Result(f"Error: {problem}", "invalid")
+        elif call.side == "customer" and call.name not in self.options.customer_tools:
+            result = Result(self.domain.edition.unknown_tool.format(name=call.name), "invalid")
+        else:
+            ran, result = True, await self.backend.call(call.name, call.arguments or {}, call.side)
+            if self._aborting:
+                return _TOO_LATE
+        call.text, call.status = result
+        await self._append(call)
+        if ran:
+            self.backend.keep()
+        return result
+
+    async def _ask(self, message: Event) -> int | None:
+        """Log a message unless it is a repeat, and return its place. Return None while another awaits its reply."""
+        if self.ending or self._aborting:
+            return None
+        if message.text != self._latest_message() or (self._asked or 0) < (self._delivered or 0):
+            if not self._answered:
+                return None
+            await self._append(message)
+        return self._asked
+
+    async def _append(self, event: Event) -> None:
+        if self._aborting and event.ending != "aborted":
+            return  # a call before it may have been abandoned, so it must not end the episode with a score
+        repeat = event.kind == "agent" and not self._answered and event.text == self._latest_message()
+        if self.ending or (repeat and not event.last) or (event.kind == "client" and self.connected):
+            return
+        event.time = round(time.monotonic() - self._opened, 3)
+        event.text = encodable(event.text)
+        self._tally.count(event)
+        end = None if event.kind == "end" else self._tally.end_after(event)
+        events = [event, end] if end else [event]
+        if self._record:
+            try:
+                await self._record(self.id, events)
+            except Exception:  # what is not on disk has not happened
+                self._tally, self._aborting = Tally(self.options, self.log), False
+                raise
+        for each in events:
+            self._show(each)
+        if self._changed:
+            self._changed.set()
+            self._changed = None
+
+    def _show(self, event: Event) -> None:
         match event.kind:
             case "client":
                 self.connected = True
             case "customer":
-                self._steps += every
                 self._answered = True
             case "agent":
-                self._steps += 1
-                self._acts += 1
-                self._asked, self._answered, self._calls_to_come = len(self.log), False, 0
+                self._asked, self._answered = len(self.log), False
                 self._delivered = self._asked if self._delivered is None else self._delivered
-            case "turn":
-                self._steps += 1
-                self._calls_to_come = event.calls
-            case "call":
-                self._steps += not self._calls_to_come  # a call outside a batch is a turn by itself
-                self._calls_to_come = max(self._calls_to_come - 1, 0)
-                self._steps += every and not self._calls_to_come
-                self._errors += event.status != "ok"
-                self._acts += 1
         self.log.append(event)
 
-    def _ending_after(self, event: Event) -> Ending | None:
-        options = self.options
-        made = event.status == "ok" or (options.failed_calls_end and event.arguments is not None)  # not unreadable
-        if event.name in options.ending_tools and made:
-            return "handoff"
-        if event.status == "crashed" and options.max_steps:
-            return "aborted"  # a bug in a tool is not the agent's doing
-        if self._acts >= MAX_CALLS:
-            return "step_limit"
-        if self._calls_to_come:
-            return None
-        if options.max_errors and self._errors >= options.max_errors:
-            return "error_limit"
-        out_of_steps = options.max_steps is not None and self._steps >= options.max_steps
-        if out_of_steps and options.all_steps_count:
-            return "step_limit"
-        if event.last:
-            return "customer_left" if event.kind == "customer" else "agent_left"
-        # The customer may still answer the agent's last message, and end the episode normally.
-        return "step_limit" if out_of_steps and event.kind in ("call", "customer") else None
+    def _latest_message(self) -> str | None:
+        return None if self._asked is None else self.log[self._asked].text

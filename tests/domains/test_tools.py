@@ -1,17 +1,24 @@
 """The built-in domains' tools, where they are ours: validation, the calculator, and the quirks that `builtin` mends."""
 
+import asyncio
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
+from typing_extensions import TypedDict
 
 from support.commands import builtin
+from tau_domains import Database, Domain, tool
 from tau_domains.calculator import evaluate
-from tau_domains.errors import Refusal
+from tau_domains.errors import InputError, Refusal
 from tau_domains.suites.edition import TAU1, TAU3
+from tau_domains.tools import check_tools
 from tau_server.session import Session, SessionOptions
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=300)
@@ -89,7 +96,7 @@ def test_no_arguments_crash_a_tool_or_leave_half_a_change(name, edition, data):
     session = Session("fuzz", replace(domain, edition=edition or domain.edition), SessionOptions())
     action = data.draw(st.sampled_from(tasks)).actions[0]
     arguments = spoil(data, action.arguments)
-    result = session.call(action.name, arguments if isinstance(arguments, dict) else {})
+    result = asyncio.run(session.call(action.name, arguments if isinstance(arguments, dict) else {}))
     assert result.status != "crashed"
     assert result.status == "ok" or not session.db.changes() or (edition and result.text.startswith("Error: 'cert"))
     assert json.loads(session.log[0].model_dump_json())["status"] == result.status
@@ -166,3 +173,79 @@ def test_a_gift_card_listed_twice_cannot_be_overdrawn():
     call = ("book_reservation", {**booking, "payment_methods": payments})
     assert run(domain, call)[1][0].status == "refused"
     assert run(replace(domain, edition=TAU3), call)[1][0].status == "ok"
+
+
+def own(*tools):
+    domain = Domain(name="own", tools=tools, tables={"notes": {}})
+    check_tools(tools, Path("tools.py"))
+    return domain
+
+
+@tool(writes=True)
+async def note(db: Database, text: str) -> int:
+    await asyncio.sleep(0)
+    db["notes"][text] = {}
+    if text == "no":
+        raise Refusal("No")
+    if text in ("exit", "cancel"):
+        raise SystemExit(3) if text == "exit" else asyncio.CancelledError
+    return id(asyncio.get_running_loop())
+
+
+def test_an_async_tool_runs_on_one_loop_whoever_calls_it():
+    domain = own(note)
+
+    def call(text):
+        db, [result] = run(domain, ("note", {"text": text}))
+        assert db.changes() == ({"notes": {text: {}}} if result.status == "ok" else {})
+        return result
+
+    async def inside_a_loop():
+        return call("a")
+
+    assert [call(text).status for text in ("no", "exit", "cancel")] == ["refused", "crashed", "crashed"]
+    with ThreadPoolExecutor(4) as pool:
+        results = {asyncio.run(inside_a_loop()), *pool.map(call, "abcdefgh")}
+    assert results == {call("a")} and call("a").status == "ok"
+
+
+def test_an_async_tool_can_be_awaited_in_a_unit_test():
+    db = own(note).open()
+    asyncio.run(note(db, "a"))
+    with pytest.raises(Refusal):
+        asyncio.run(note(db, "no"))
+    assert db.changes() == {"notes": {"a": {}}}
+
+
+def test_a_read_tool_cannot_write_through_a_write_tool():
+    @tool
+    async def look(db: Database) -> int:
+        return await note(db, "a")
+
+    db, [result] = run(own(look), ("look", {}))
+    assert (result.status, db.changes()) == ("crashed", {})
+
+
+class Stay(TypedDict):
+    nights: int
+    price: float
+
+
+def test_a_whole_float_reaches_an_int_parameter_as_an_int_in_a_users_domain_only():
+    @tool
+    def book(db: Database, a: int | None, b: list[Stay], c: dict[str, int], d: Literal[1, "x"], e: int | float, f: Any):
+        return [a, b, c, d, e, f]
+
+    given = {"a": 2.0, "b": [{"nights": 3.0, "price": 4.0}], "c": {"k": 5.0}, "d": 1.0, "e": 6.0, "f": [7.0]}
+    _, results = run(own(book), ("book", given), ("book", {**given, "a": 2.5}))
+    assert results[0].text == '[2, [{"nights": 3, "price": 4.0}], {"k": 5}, 1, 6.0, [7.0]]'
+    assert results[1].status == "invalid"
+    for edition in (TAU1, TAU3):
+        assert run(replace(own(book), edition=edition), ("book", given))[1][0].text == json.dumps([*given.values()])
+
+
+def test_a_name_may_be_on_two_sides_but_not_twice_on_one():
+    assert [list(tools) for tools in own(note, replace(note, side="customer")).sides.values()] == [["note"]] * 2 + [[]]
+    for other, words in [(note, "Rename one"), (replace(note, side="user"), "agent, customer, task")]:
+        with pytest.raises(InputError, match=words):
+            own(note, other)

@@ -36,9 +36,10 @@ def test_a_run_of_format_1_is_read_replayed_and_resumed():
     assert harness("--resume", "run.db", "-k", 3, "--json").json["passed"] == 3
 
 
-def test_a_journal_of_format_1_gives_back_its_session():
+@pytest.mark.anyio
+async def test_a_journal_of_format_1_gives_back_its_session():
     domain = find_source("desk").domain()
-    with open_journal(Path("journal.db"), domain.data_digest) as journal:
+    async with open_journal(Path("journal.db"), domain.data_digest) as journal:
         [(session_id, *_)] = journal.read()
         session = SessionStore(domain, journal=journal).get(session_id)
     assert (session.options.max_steps, list(session.db.changes()["loans"])) == (9, ["L1"])

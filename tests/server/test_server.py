@@ -88,7 +88,7 @@ async def test_tools_say_whether_they_write():
 async def test_only_a_call_that_cannot_run_is_an_error_and_none_changes_anything():
     async with server() as http:
         session = await opened(http)
-        async with Client(session["mcp_url"]) as client:
+        async with Client(f"{session['mcp_url']}?exact") as client:
             refused = await client.call_tool("get_order_details", {"order_id": "#W0"})
             unknown = await client.call_tool("drop_tables", {})
             wrong = await client.call_tool("cancel_pending_order", {**cancellation(), "force": True})
@@ -228,10 +228,10 @@ async def test_a_body_past_the_limit_is_refused():
 
 async def test_a_session_that_uses_up_its_calls_ends_alone():
     store = SessionStore(builtin()[0])
-    greedy, modest = store.open(SessionOptions()), store.open(SessionOptions())
-    results = [greedy.call("calculate", {"expression": "1"}).status for _ in range(limits.MAX_CALLS + 1)]
+    greedy, modest = await store.open(SessionOptions()), await store.open(SessionOptions())
+    results = [(await greedy.call("calculate", {"expression": "1"})).status for _ in range(limits.MAX_CALLS + 1)]
     assert (results[-2:], greedy.ending) == (["ok", "invalid"], "step_limit")
-    assert modest.call("calculate", {"expression": "1"}).status == "ok"
+    assert (await modest.call("calculate", {"expression": "1"})).status == "ok"
 
 
 async def test_a_full_server_refuses_new_sessions_until_one_ends(monkeypatch):
@@ -247,11 +247,12 @@ async def test_an_idle_session_expires_and_a_used_one_does_not(monkeypatch):
     now = [0]
     monkeypatch.setattr(session_store, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
     store = SessionStore(builtin()[0], idle=60)
-    idle, used = store.open(SessionOptions()), store.open(SessionOptions())
+    idle, used = await store.open(SessionOptions()), await store.open(SessionOptions())
     for now[0] in (40, 80):
+        await store.expire()
         assert store.get(used.id) is used
     assert store.get(idle.id) is None
-    assert "over" in store.for_agent(idle.id).call("calculate", {"expression": "1"}).text
+    assert "over" in (await store.for_agent(idle.id).call("calculate", {"expression": "1"})).text
 
 
 async def test_the_command_serves_http_on_loopback_and_says_what_it_serves():

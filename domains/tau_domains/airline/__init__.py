@@ -12,4 +12,5 @@ domain = Domain(
     unordered=("reservations.payment_history", "reservations.passengers", "users.reservations"),
     rules=rules.rules,
     owner=rules.owner,
+    quick=True,
 )

@@ -54,6 +54,7 @@ class Folder:
             owner=domain.owner and _quiet(domain.owner),
             sync=domain.sync and _quiet(domain.sync),
             edition=PLAIN,
+            quick=False,  # it may be a copy of one of our domains, with tools of its own added
         )
 
     def domain(self) -> Domain:

@@ -11,5 +11,6 @@ domain = Domain(
     unordered=("orders.payment_history", "orders.items"),
     rules=rules.rules,
     owner=rules.owner,
+    quick=True,
     identified_by=("find_user_id_by_email", "find_user_id_by_name_zip"),
 )

@@ -87,7 +87,7 @@ def test_an_own_domain_cannot_pass_for_the_benchmark(desk):
         ("@tool\ndef extra(db, **rest: str): ...", ["rest", "plain name"]),
         ("@tool\ndef extra(db, session_id: str): ...", ["session_id", "Rename"]),
         ("@tool\ndef extra(member_id: str): ...", ["`db: Database`"]),
-        ("@tool\nasync def extra(db): ...", ["async", "Write def"]),
+        ("@tool\nasync def extra(db): yield", ["yields", "Return a list"]),
         ("def extra(db): ...", ["Put @tool above it"]),
         ("import no_such_module", ["no_such_module", "Install it"]),
         ("def extra(:", ["SyntaxError"]),

@@ -95,30 +95,32 @@ def test_a_server_that_dies_during_a_python_agents_turn_ends_the_episode_at_once
     assert (done.status, "Cannot reach the server" in done.err, Path("went on").exists()) == (3, True, False)
 
 
-def test_a_restored_session_keeps_its_terms_and_a_closed_one_stays_closed():
+@pytest.mark.anyio
+async def test_a_restored_session_keeps_its_terms_and_a_closed_one_stays_closed():
     domain = builtin()[0]
-    with open_journal(Path("state.db"), domain.data_digest) as journal:
+    async with open_journal(Path("state.db"), domain.data_digest) as journal:
         store = SessionStore(domain, journal=journal)
-        kept, closed = store.open(SessionOptions(max_steps=2)), store.open(SessionOptions())
-        kept.call(*move_to("Omaha"))
-        store.close(closed)
-        with pytest.raises(InputError, match="Another process"), open_journal(Path("state.db"), domain.data_digest):
-            pass
-    with open_journal(Path("state.db"), domain.data_digest) as journal:
+        kept, closed = await store.open(SessionOptions(max_steps=2)), await store.open(SessionOptions())
+        await kept.call(*move_to("Omaha"))
+        await store.close(closed)
+        with pytest.raises(InputError, match="Another process"):
+            await open_journal(Path("state.db"), domain.data_digest).__aenter__()
+    async with open_journal(Path("state.db"), domain.data_digest) as journal:
         store = SessionStore(domain, journal=journal)
         assert store.get(closed.id) is None
         assert store.get(kept.id).db.changes() == kept.db.changes()
-        store.get(kept.id).call(*move_to("Boise"))
+        await store.get(kept.id).call(*move_to("Boise"))
         assert store.get(kept.id).ending == "step_limit"
-    with pytest.raises(InputError, match="other data"), open_journal(Path("state.db"), "another digest"):
-        pass
+    with pytest.raises(InputError, match="other data"):
+        await open_journal(Path("state.db"), "another digest").__aenter__()
 
 
-def test_a_call_that_cannot_be_journalled_has_not_happened():
+@pytest.mark.anyio
+async def test_a_call_that_cannot_be_journalled_has_not_happened():
     domain = builtin()[0]
-    with open_journal(Path("state.db"), domain.data_digest) as journal:
-        session = SessionStore(domain, journal=journal).open(SessionOptions())
-        journal._db.execute("PRAGMA max_page_count = 1")  # SQLite's own way to run out of space
+    async with open_journal(Path("state.db"), domain.data_digest) as journal:
+        session = await SessionStore(domain, journal=journal).open(SessionOptions())
+        await journal._writer.commit([("PRAGMA max_page_count = 1", ())])  # SQLite's own way to run out of space
         with pytest.raises(StorageError, match="full"):
-            session.call(*move_to("x" * 20_000))
+            await session.call(*move_to("x" * 20_000))
         assert (session.log, session.db.changes()) == ([], {})

@@ -135,8 +135,8 @@ async def test_with_no_harness_each_chat_over_stdio_gets_a_fresh_sandbox():
 async def served(**access):
     """Yields a harness's sessions, one of them with a customer waiting, and the server's address."""
     sessions = SessionStore(builtin()[0], sandboxes=False)
-    session = sessions.open(SessionOptions(messaging=True, max_steps=30))
-    session.append(Event(kind="customer", text="Hello."))
+    session = await sessions.open(SessionOptions(messaging=True, max_steps=30))
+    await session.append(Event(kind="customer", text="Hello."))
     async with serve(sessions, Access(**access)) as url:
         yield sessions, session, url
 
@@ -153,7 +153,7 @@ async def test_a_timed_out_message_sent_again_advances_the_conversation_once(mod
         async def answer(*_progress):
             progress.append(_progress)
             if session.log[-1].kind == "agent":
-                session.append(Event(kind="customer", text="Yes."))
+                await session.append(Event(kind="customer", text="Yes."))
 
         async with Client(bridge_server(builtin()[0], url) if bridged else url, mode=mode) as client:
             while session.log[-1].kind != "agent":
@@ -163,7 +163,7 @@ async def test_a_timed_out_message_sent_again_advances_the_conversation_once(mod
                 while session.waiting:  # until the server has heard that the client gave up
                     await anyio.sleep(0.01)
                 if reply_comes == "before the repeat":
-                    session.append(Event(kind="customer", text="Yes."))
+                    await session.append(Event(kind="customer", text="Yes."))
                 reply = await client.call_tool("message_customer", message, progress_callback=answer)
         assert text_of(reply) == "Yes."
         assert [event.text for event in session.log if event.text] == ["Hello.", "Shall I go ahead?", "Yes."]
@@ -184,7 +184,7 @@ async def test_a_cancellation_reaches_its_call_at_the_shared_address():
             await post({"method": "notifications/cancelled", "params": {"requestId": 7}})
             while session.waiting:
                 await anyio.sleep(0.01)
-            session.append(Event(kind="customer", text="Ada."))
+            await session.append(Event(kind="customer", text="Ada."))
             assert await session.message_customer("Who is this?") == "Ada."
 
 
@@ -200,12 +200,12 @@ async def test_a_bridge_for_another_domain_takes_no_episode():
     async with served() as (sessions, session, base), Client(bridge_server(builtin("airline")[0], f"{base}/mcp")) as c:
         sessions.queue(session)
         assert "another domain" in text_of(await c.call_tool("start_session", {}))
-        assert sessions.start() is session
+        assert await sessions.start() is session
 
 
 async def test_a_session_s_address_leads_to_nothing_else():
     async with served(token=TOKEN, shared=False) as (sessions, session, base), httpx2.AsyncClient() as http:
-        other = sessions.open(SessionOptions(max_steps=30))
+        other = await sessions.open(SessionOptions(max_steps=30))
         action = builtin()[1][0].actions[0]
         for path in ("/about", "/sessions", f"/sessions/{session.id}", f"/sessions/{session.id}/events"):
             for headers in ({}, {"Authorization": f"Bearer {session.id}"}):
