@@ -11,7 +11,9 @@ from tau_domains.folder.task_reader import TaskReader, always_transfers, task_sc
 from tau_domains.folder.validate import Shape
 from tau_domains.folder.yaml_reader import Document, FieldError, check_version, is_json, read_document, within
 from tau_domains.shared_tools import HANDOFF
-from tau_domains.suites.sierra_tasks import convert_all, from_tau3, named_entries, some_of, tau3_entries
+from tau_domains.source import Source
+from tau_domains.suites.sierra_tasks import convert_all, named_entries, some_of, tau3_entries
+from tau_domains.suites.tau3 import convert_task
 from tau_domains.task import Action, Task
 from tau_domains.tools import Schema
 
@@ -38,10 +40,10 @@ class Failure(NamedTuple):
     result: Result
 
 
-def read_tasks(path: Path, domain: Domain) -> list[Task]:
+def read_tasks(path: Path, domain: Domain, source: Source | None = None) -> list[Task]:
     """Read tasks for a run, which refuses a write that fails: the goal would be reached by doing nothing."""
     document = read_document(path)
-    tasks = tasks_in(document, domain, lenient=False)
+    tasks = tasks_in(document, domain, lenient=False, source=source)
     if tau3_entries(document.value):
         _check_upstream_writes(tasks, domain, path)
         return tasks
@@ -54,12 +56,16 @@ def read_tasks(path: Path, domain: Domain) -> list[Task]:
     return tasks
 
 
-def tasks_in(document: Document, domain: Domain, *, lenient: bool) -> list[Task]:
-    """Return a file's tasks. `lenient` lets through actions that do not fit their tools, for `check` to report."""
+def tasks_in(document: Document, domain: Domain, *, lenient: bool, source: Source | None = None) -> list[Task]:
+    """Return a file's tasks. `lenient` lets through actions that do not fit their tools, for `check` to report.
+
+    `source` matters only for tau2's format, which some domains convert in their own way.
+    """
     try:
         if entries := tau3_entries(document.value):
             plain = entries if is_json(document.path) else Shape({}).typed(entries)
-            return convert_all(named_entries(plain), lambda _, raw: from_tau3(raw, domain), domain, document.path.name)
+            named = named_entries(plain)
+            return convert_all(named, lambda _, raw: convert_task(source, domain, raw), domain, document.path.name)
         return _read_entries(document, TaskReader(domain, lenient=lenient))
     except FieldError as error:
         raise document.error(error) from None

@@ -6,6 +6,7 @@ from typing import Any
 from tau_domains.database import Tables
 from tau_domains.domain import Domain
 from tau_domains.errors import unknown, warn
+from tau_domains.source import Source
 from tau_domains.suites import tau3_shapes
 from tau_domains.suites.checkout import CheckoutSource, not_empty
 from tau_domains.suites.edition import TAU3
@@ -35,10 +36,10 @@ class Tau3Source(CheckoutSource):
                     f"The split {split} names task {some_of(missing)}, which tasks.json lacks, so the score is not "
                     "that of the whole split. Add the tasks, or take them out of split_tasks.json."
                 )
-        return convert_all(entries, lambda _, raw: self.task(raw, domain), domain, "tasks.json")
+        return convert_all(entries, lambda _, raw: self.task(domain, raw), domain, "tasks.json")
 
-    def task(self, raw: dict[str, Any], domain: Domain) -> Task:
-        """Convert one entry of tasks.json."""
+    def task(self, domain: Domain, raw: dict[str, Any]) -> Task:
+        """Convert one task from tau3's form, as tasks.json, a task file or a results file holds it."""
         return from_tau3(raw, domain)
 
     def texts(self) -> dict[str, str]:
@@ -57,6 +58,11 @@ class Tau3Source(CheckoutSource):
         tables = json.loads(text)
         checked = {name: self.checked_table(name, tables[name]) for name in tau3_shapes.table_names(self.name)}
         return tau3_shapes.reshape(self.name, checked)
+
+
+def convert_task(source: Source | None, domain: Domain, raw: dict[str, Any]) -> Task:
+    """Convert a task from tau3's form for any suite, in the source's own way if it has one."""
+    return source.task(domain, raw) if isinstance(source, Tau3Source) else from_tau3(raw, domain)
 
 
 def _entries(text: str) -> list[tuple[str, Any]]:
