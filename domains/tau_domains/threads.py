@@ -5,7 +5,6 @@ import os
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextvars import copy_context
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -16,7 +15,7 @@ _starting = threading.Lock()
 
 async def in_thread(function: Callable[..., T], *arguments: Any) -> T:
     """Call a function that may hang. Cancelling the caller abandons it at once."""
-    return await asyncio.wrap_future(_start(copy_context().run, function, *arguments))
+    return await asyncio.wrap_future(_start(function, *arguments))
 
 
 def wait_for(work: Awaitable[T], timeout: float | None = None) -> T:

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import signal
 import sys
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, nullcontext, redirect_stdout
@@ -79,6 +80,8 @@ async def _over_stdio(source: "Source", bridge: str | None) -> None:
     from tau_server.session_store import SessionStore
 
     server = bridge_server(source.declaration(), bridge) if bridge else stdio_server(SessionStore(source.domain()))
+    # The SDK's read of standard input cannot be cancelled, and there is nothing to save.
+    signal.signal(signal.SIGINT, lambda *_: os._exit(130))
     async with AsyncExitStack() as stack:
         with redirect_stdout(sys.__stdout__):  # MCP goes to the real standard output, and what tools print does not
             read, write = await stack.enter_async_context(stdio.stdio_server())

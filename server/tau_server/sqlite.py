@@ -22,6 +22,11 @@ from tau_domains.errors import InputError
 T = TypeVar("T")
 Statement = tuple[str, Sequence[Any] | Mapping[str, Any]]
 CHECKPOINT_DELAY = 0.1  # seconds. A checkpoint waits for the disk, so one serves all the commits of this time
+_ADVICE = {
+    sqlite3.SQLITE_BUSY: "Close the other program that has it open.",
+    sqlite3.SQLITE_READONLY: "Check the permissions of the file and its folder.",
+    sqlite3.SQLITE_CANTOPEN: "Check the permissions of the file and its folder.",
+}
 
 
 class StorageError(Exception):
@@ -242,7 +247,8 @@ def _storage_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.OperationalError as error:
-        raise StorageError(f"Cannot write {path}: {error}. Free some space on its disk.") from None
+        advice = _ADVICE.get(error.sqlite_errorcode & 0xFF, "Free some space on its disk.")
+        raise StorageError(f"Cannot write {path}: {error}. {advice}") from None
 
 
 @contextmanager

@@ -1,7 +1,10 @@
 """Slow, hung and async tools."""
 
 import asyncio
+import json
 import signal
+import subprocess
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +12,7 @@ import anyio
 import httpx2
 import pytest
 
-from support.commands import TOKEN, builtin, http_server
+from support.commands import SERVER, TOKEN, builtin, http_server
 from support.desk import TESTER, Desk, control
 from tau_domains import Database, tool
 from tau_domains.catalog import find_source
@@ -120,10 +123,31 @@ domain = Domain(name="hanging", tools=[plain, threaded])
 """
 
 
-async def test_hung_tools_do_not_outlast_ctrl_c():
+@pytest.fixture
+def hanging():
     Path("hanging").mkdir()
     for name, text in {"tools.py": HANGING, "policy.md": "Wait.", "data.json": '{"notes": {}}'}.items():
         Path("hanging", name).write_text(text)
+
+
+def test_a_hung_tool_does_not_outlast_ctrl_c_over_stdio(hanging):
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "a", "version": "1"}}
+    with subprocess.Popen([*SERVER, "hanging"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            for number, (method, params) in enumerate([("initialize", hello), ("tools/call", {"name": "plain"})]):
+                message = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
+                print(json.dumps(message), file=process.stdin, flush=True)
+            deadline = time.monotonic() + 40
+            while not Path("plain").exists():
+                assert time.monotonic() < deadline
+                time.sleep(0.01)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(20) == 130
+        finally:
+            process.kill()
+
+
+async def test_hung_tools_do_not_outlast_ctrl_c_over_http(hanging):
     with http_server("hanging", "--state", "state.db") as (process, url), anyio.fail_after(40):
         async with httpx2.AsyncClient(timeout=None, headers={"Authorization": f"Bearer {TOKEN}"}) as http:
             calls = []
@@ -138,3 +162,12 @@ async def test_hung_tools_do_not_outlast_ctrl_c():
             await asyncio.gather(*calls, return_exceptions=True)
         assert "Traceback" not in process.stderr.read()
     assert not Path("state.db-wal").exists()
+
+
+def test_a_plain_tool_may_run_an_event_loop_of_its_own(desk):
+    @tool
+    def nested(db: Database) -> None:
+        anyio.run(anyio.sleep, 0)
+
+    session = Session("s", replace(desk.domain, tools=[nested]), SessionOptions())
+    assert anyio.run(session.call, "nested", {}).status == "ok"

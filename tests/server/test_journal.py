@@ -1,20 +1,25 @@
 """Sessions on disk: nothing is seen before it is stored."""
 
 import asyncio
+import random
+import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
 import anyio
 import pytest
 
+from support.commands import KILLS
 from support.desk import TESTER, Desk, control
 from tau_domains.errors import InputError
-from tau_server.journal import open_journal
+from tau_server.journal import FORMAT, open_journal
 from tau_server.log import Event
 from tau_server.session import Session, SessionOptions
 from tau_server.session_store import SessionStore
-from tau_server.sqlite import StorageError
+from tau_server.sqlite import StorageError, lacks
 
 pytestmark = pytest.mark.anyio
 DOMAIN = Desk().domain
@@ -81,3 +86,42 @@ async def test_a_damaged_journal_is_named():
     async with journal() as saved:
         with pytest.raises(InputError, match=r"state\.db is damaged"):
             SessionStore(DOMAIN, journal=saved)
+
+
+WRITING = """
+import asyncio, itertools, pathlib
+from tau_server.journal import open_journal
+from tau_server.log import Event
+from tau_server.session import SessionOptions
+async def main():
+    async with open_journal(pathlib.Path("state.db"), "digest") as journal:
+        await journal.open("s", SessionOptions(), None)
+        for count in itertools.count(1):
+            await journal.append("s", [Event(kind="agent", text="x" * 3000)])
+            print(count, flush=True)
+asyncio.run(main())
+"""
+
+
+@pytest.mark.parametrize("seed", range(KILLS // 4))
+async def test_after_a_kill_the_journal_has_every_event_and_a_copy_says_what_it_lacks(seed):
+    with subprocess.Popen([sys.executable, "-c", WRITING], stdout=subprocess.PIPE) as process:
+        first = process.stdout.readline()
+        await anyio.sleep(random.Random(seed).uniform(0, 0.3))
+        process.kill()
+        acknowledged = (first + process.stdout.read()).count(b"\n")
+    copy = Path(shutil.copy("state.db", "copy.db"))
+    assert "-wal file" in lacks(copy)
+    try:
+        FORMAT.connect(copy).close()
+    except InputError as torn:
+        assert "-wal file" in str(torn)
+
+    shutil.copy("state.db-wal", "deleted.db-wal")
+    async with open_journal(Path("deleted.db"), "digest") as fresh:
+        assert not list(fresh.read())
+
+    assert lacks(Path("state.db")) is None
+    async with open_journal(Path("state.db"), "digest") as saved:
+        [(_, _, log, _)] = saved.read()
+    assert len(log) >= acknowledged > 0
