@@ -31,7 +31,7 @@ def without_model_client(data):
     import litellm
 
     from tau_harness import evaluate
-    from tau_harness.config import imports
+    from tau_harness.grading.custom_metrics import Metrics
 
     steps, usage = json.loads(Path("script.json").read_text()), SimpleNamespace(prompt_tokens=1, completion_tokens=1)
 
@@ -40,7 +40,7 @@ def without_model_client(data):
         return SimpleNamespace(choices=[SimpleNamespace(message=message)], usage=usage, _hidden_params={})
 
     litellm.acompletion = answer
-    imports.Metrics.measure = lambda _self, episode: mark(episode)
+    Metrics.measure = lambda _self, episode: mark(episode)
     roles = {"agent": "openai/agent", "user": "openai/user"}
     summary = evaluate(suite="tau1", data=data, task_file="tasks.json", k=1000, **roles)
     assert summary.passed == len(MARKS) == 11_000

@@ -17,8 +17,9 @@ import cyclopts
 from playwright.sync_api import Browser, sync_playwright
 
 from tau_harness.report import write_report
-from tau_harness.results.runfile import new_run, read_run
-from tau_harness.run.benchmark import stored_benchmark
+from tau_harness.results.runfile import read_run
+from tau_harness.results.writer import save_whole_run
+from tau_harness.suites.benchmark import stored_benchmark
 
 PAINTED = "() => new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
 
@@ -39,16 +40,20 @@ def main(run: Path, /, *, tasks: int = 250, trials: int = 4, repeats: int = 5) -
 
 
 def enlarge(source: Path, out: Path, tasks: int, trials: int) -> None:
-    with read_run(source) as small, new_run(replace(small.settings, out=out, k=trials), "") as large:
+    with read_run(source) as small:
         originals = dict(zip(map(str, range(tasks)), cycle(small.tasks.values())))
         copies = [task.model_copy(update={"id": key}) for key, task in originals.items()]
-        domain = stored_benchmark(small, small.settings).domain
-        large.store_suite(domain, copies, dict.fromkeys(originals, trials), {}, identity=small.identity)
-        played = small.trials
-        for key, task in originals.items():
-            for trial in range(trials):
-                if episode := small.episode(task.id, trial % played[task.id]):
-                    large.save(episode.model_copy(update={"task": key, "trial": trial}))
+        domain, played = stored_benchmark(small, small.settings).domain, small.trials
+        episodes = (
+            episode.model_copy(update={"task": key, "trial": trial})
+            for key, task in originals.items()
+            for trial in range(trials)
+            if (episode := small.episode(task.id, trial % played[task.id]))
+        )
+        settings = replace(small.settings, out=out, k=trials)
+        save_whole_run(
+            settings, "", domain, copies, dict.fromkeys(originals, trials), {}, episodes, identity=small.identity
+        )
 
 
 def visit(browser: Browser, report: Path) -> dict[str, float]:

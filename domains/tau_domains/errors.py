@@ -1,8 +1,12 @@
 """The errors and warnings that are not bugs, and help with wording them."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
+
+_on_warning: ContextVar[Callable[[str], None] | None] = ContextVar("on_warning", default=None)
 
 
 class InputError(Exception):
@@ -25,7 +29,27 @@ class Refusal(Exception):
 
 def warn(text: str) -> None:
     """Issue an `InputWarning`. A run stores these with its results, and the commands print them."""
-    warnings.warn(text, InputWarning, stacklevel=2)
+    if handler := _on_warning.get():
+        handler(text)
+    else:
+        warnings.warn(text, InputWarning, stacklevel=2)
+
+
+@contextmanager
+def collecting_warnings(show: Callable[[str], None]) -> Iterator[list[str]]:
+    """Collect and show what `warn` is given. Unlike Python's own filters, this leaves other threads alone."""
+    found: list[str] = []
+
+    def take(text: str) -> None:
+        if text not in found:
+            found.append(text)
+            show(text)
+
+    token = _on_warning.set(take)
+    try:
+        yield found
+    finally:
+        _on_warning.reset(token)
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:

@@ -26,6 +26,7 @@ class Source(ABC):
     """It is one of Sierra's releases, which is downloaded or read from `data`."""
     generated: ClassVar[bool] = False
     """Its data and tasks come from `seed`."""
+    default_split: ClassVar[str] = "test"
     choices: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """The values that each of its `options` may have. The first is the default."""
 

@@ -1,87 +1,68 @@
-"""A run from start to finish. The file comes first and everything slow after it, so a kill never loses the run."""
+"""The Python API: run an evaluation, read a run, and compare runs."""
 
-import gc
-import re
-import shlex
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from tau_domains.errors import InputError
+from tau_domains.task import Task
+from tau_harness.analysis import comparison
+from tau_harness.analysis.comparison import Comparison
 from tau_harness.analysis.summary import Summary, summarise
-from tau_harness.config import validate
-from tau_harness.results.runfile import Run, edit_run, new_run
-from tau_server.console import first_cause, notice
-from tau_server.sqlite import StorageError
+from tau_harness.config.keywords import Keywords, Place, naming_keywords, takes_keywords
+from tau_harness.results.runfile import read_run
+from tau_harness.results.types import Episode
+from tau_harness.run import runner
+from tau_harness.run.request import Request
+from tau_server.console import verbosity
 
 
-def evaluate(**settings: Any) -> Summary:
+@takes_keywords(Keywords)
+def evaluate(*, verbose: bool = False, **keywords: Any) -> Summary:
     """Run an evaluation and return its summary. The keywords are the flags of `tau-harness`, with underscores.
 
     It raises `InputError` for bad settings. An incomplete run is not an error: look at `Summary.complete`.
     """
-    if _in_event_loop():  # as in a notebook
-        with ThreadPoolExecutor(1) as pool:
-            return pool.submit(evaluate, **settings).result()
-    with _opened(settings) as run:
-        try:
-            with _collector_paused() as loaded:
-                from tau_harness.run.runner import conduct
-
-                conduct(run, settings, loaded)
-        except BaseException as raised:
-            cause, command = first_cause(raised), f"tau-harness --resume {shlex.quote(str(run.path))}"
-            if isinstance(cause, KeyboardInterrupt):
-                notice(f"\nInterrupted. What finished is saved. To go on: {command}")
-            elif isinstance(cause, StorageError):
-                raise StorageError(f"{cause} What was saved is intact. Then: {command}") from None
-            if isinstance(cause, KeyboardInterrupt | InputError):
-                raise cause from None
-            raise
-        return summarise(run)
+    with naming_keywords(), verbosity(verbose):
+        return runner.run(Request.of(keywords))
 
 
-@contextmanager
-def _opened(given: Mapping[str, Any]) -> Iterator[Run]:
-    settings = validate.checked(given)
-    if not settings.resume:
-        name = "remote" if "://" in settings.server else re.sub(r"[^\w.-]", "_", Path(settings.server).name)[:60]
-        with new_run(settings, name) as run:
-            yield run
-        return
-    with edit_run(settings.resume) as run:
-        if run.get("replay") and given.keys() - {"resume"}:
-            raise InputError(f"{run.path} is a replay, which has no settings to change. Replay the recording again.")
-        yield run
+@takes_keywords(Keywords)
+async def evaluate_async(*, verbose: bool = False, **keywords: Any) -> Summary:
+    """Run an evaluation in the current event loop, like `evaluate`. Cancelling it keeps what has finished."""
+    with naming_keywords(), verbosity(verbose):
+        return await runner.run_async(Request.of(keywords))
 
 
-@contextmanager
-def _collector_paused() -> Iterator[Callable[[], None]]:
-    """The libraries and the database are millions of objects that last the whole run, and scanning them takes seconds.
+class Run:
+    """A saved run, from `open_run`. It holds no file open."""
 
-    So the garbage collector rests while they load. What this yields starts it again, for newer objects only.
-    """
-    was_on = gc.isenabled()
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        with read_run(path) as run:
+            self.summary: Summary = summarise(run)
+            self.tasks: dict[str, Task] = run.tasks
+            """By id."""
 
-    def resume() -> None:
-        gc.freeze()
-        if was_on:
-            gc.enable()
+    def episodes(self, task: str | int | None = None) -> Iterator[Episode]:
+        """Yield the saved episodes, or those of one task, with their logs."""
+        with read_run(self.path) as run:
+            yield from (episode for episode in run.episodes() if task is None or episode.task == str(task))
 
-    gc.disable()
-    try:
-        yield resume
-    finally:
-        resume()
-        gc.unfreeze()
+    def __enter__(self) -> "Run":
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        """Nothing is open, so `with` is allowed and not needed."""
 
 
-def _in_event_loop() -> bool:
-    import asyncio
+def open_run(path: Place) -> Run:
+    """Read a run file, which may still be written."""
+    with naming_keywords():
+        return Run(Path(path))
 
-    try:
-        return bool(asyncio.get_running_loop())
-    except RuntimeError:
-        return False
+
+def compare(*runs: Place | Run | Summary, k: int | None = None) -> Comparison:
+    """Compare the runs after the first with the first, task by task, by pass^k."""
+    paths = [run.path if isinstance(run, Run) else Path(run.run if isinstance(run, Summary) else run) for run in runs]
+    with naming_keywords():
+        return comparison.compare(paths, k)

@@ -1,4 +1,4 @@
-"""A model's view of each scored episode: whose fault a failure was, and ratings against a rubric."""
+"""Ask a model about each scored episode: whose fault a failure was, and ratings against a rubric."""
 
 import json
 import time
@@ -15,6 +15,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from tau_domains.domain import digest
 from tau_domains.errors import InputError
 from tau_domains.text_files import MEGABYTE, read_text
+from tau_harness.blocking import run_blocking
 from tau_harness.config.model import ModelConfig
 from tau_harness.config.settings import Settings
 from tau_harness.display.overview import Diagnoses, diagnoses, diagnoses_lines, show_command
@@ -24,8 +25,9 @@ from tau_harness.display.transcript import Transcript, write_tools
 from tau_harness.errors import Unscored, describe
 from tau_harness.models.client import Model, ModelFault, ProviderError
 from tau_harness.models.text import json_in
-from tau_harness.results.runfile import Run, edit_run, read_run
+from tau_harness.results.runfile import RunReader, follow_run, locked_run, read_run
 from tau_harness.results.types import Diagnosis, Episode, Fault, Usage
+from tau_harness.results.writer import write_run
 from tau_server.console import notice, printable
 from tau_server.limits import encodable
 
@@ -74,7 +76,7 @@ def diagnose(path: Path, settings: Settings, rubric_file: Path | None = None) ->
     with read_run(path) as run:
         if all(episode.outcome == "unscored" for episode in run.episodes(logs=False)):
             raise InputError(f"{path} has no scored episode to diagnose. Complete it with --resume first.")
-    with edit_run(path) as run:
+    with locked_run(path), follow_run(path) as run:
         result = _Review(run, settings, rubric).complete()
         result.diagnoses = diagnoses(list(run.episodes(logs=False)))
     return result
@@ -109,7 +111,7 @@ def read_rubric(path: Path) -> dict[str, str]:
 
 
 class _Review:
-    def __init__(self, run: Run, settings: Settings, rubric: Mapping[str, str]) -> None:
+    def __init__(self, run: RunReader, settings: Settings, rubric: Mapping[str, str]) -> None:
         self._run, self._settings, self._rubric, self._digest = run, settings, rubric, digest(rubric)[:16]
         self._transcript = Transcript(write_tools(run), width=10**6, full=True)
         form = {
@@ -118,7 +120,7 @@ class _Review:
             "ratings": dict.fromkeys(rubric, 0),
         }
         criteria = "\n".join(f"- {name}: {meaning}" for name, meaning in rubric.items())
-        self._prompt = PROMPT.format(criteria=criteria, form=json.dumps(form), policy=run.get("policy"))
+        self._prompt = PROMPT.format(criteria=criteria, form=json.dumps(form), policy=run.policy)
         self._result = Diagnosed(run=str(run.path))
         self._outages = 0
         self._troubles: set[str] = set()
@@ -132,11 +134,18 @@ class _Review:
             model = Model(
                 ModelConfig.of(self._settings, "judge", 0), self._settings.attempts, self._settings.request_timeout
             )
-            # Failures come first: if the operator stops it early, those are the ones they wanted.
-            anyio.run(self._review_all, model, sorted(due, key=lambda episode: episode.outcome == "passed"))
+            # Failures come first: if the user stops it early, those are the ones they wanted.
+            run_blocking(self._review_all, model, sorted(due, key=lambda episode: episode.outcome == "passed"))
         return self._result
 
     async def _review_all(self, model: Model, due: list[Episode]) -> None:
+        async with write_run(self._run.path) as self._writer:
+            try:
+                await self._review_each(model, due)
+            finally:
+                await model.close()
+
+    async def _review_each(self, model: Model, due: list[Episode]) -> None:
         result, console, last_line = self._result, Console(stderr=True), time.monotonic()
         result.usage["judge"] = await model.check()
         if replaced := sum(bool(episode.diagnosis) for episode in due):
@@ -171,7 +180,7 @@ class _Review:
                 self._troubles.add(trouble)
                 notice(f"Task {task}, trial {trial} is not diagnosed. {trouble}")
             return
-        self._run.save(episode)
+        await self._writer.save([episode])
         self._outages = 0
         self._result.diagnosed += 1
         self._result.left -= 1

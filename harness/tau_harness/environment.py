@@ -1,7 +1,7 @@
 """For trainers, who make the model calls themselves: the same sessions and episode rules, one step at a time."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import anyio
@@ -9,25 +9,21 @@ import anyio
 from tau_domains.errors import InputError
 from tau_domains.task import Task
 from tau_harness.agents import AgentContext, usable_reply
-from tau_harness.agents.calibration import NULL
-from tau_harness.agents.model import opening_messages, run_calls, system_prompt, tool_specs
-from tau_harness.analysis.assess import Assessor
-from tau_harness.config import validate
-from tau_harness.episode.loop import Conversation, end_for
-from tau_harness.grading.judge import judge_episode
+from tau_harness.agents.model import run_calls, tool_specs
+from tau_harness.agents.registry import AgentKind
+from tau_harness.config.keywords import naming_keywords
+from tau_harness.config.settings import RULES
+from tau_harness.episode.loop import end_early
 from tau_harness.models.client import Message
 from tau_harness.results.types import Episode
-from tau_harness.run.benchmark import is_remote, load_benchmark
 from tau_harness.run.plan import RunPlan
-from tau_server.console import first_cause
+from tau_harness.run.request import Request
+from tau_harness.suites.benchmark import load_benchmark
 from tau_server.control_client import LocalControl
-from tau_server.log import NORMAL_ENDINGS
 from tau_server.mcp_servers import tool_list
 from tau_server.session_store import SessionStore
 
-_TRAINER = replace(NULL, briefed=True)  # its terms are used, and it is never started
-_SETTINGS = ("server", "suite", "data", "split", "task", "limit", "seed", "no_policy", "max_steps", "persona")
-_SETTINGS_OF_MODELS = ("user", "judge", "attempts", "request_timeout")
+_TRAINER = AgentKind("calibration:null")  # it sets up the sessions, and is never started
 
 
 @dataclass(frozen=True)
@@ -38,43 +34,39 @@ class Step:
     reward: float | None = None
     """1 or 0 once done. It stays None for an unscored episode, which is not a failure and should not be trained on."""
     parts: dict[str, bool] = field(default_factory=dict)
-    """Once scored, each part that the task is graded on: ending, state, outputs, handoff, assertions."""
+    """Once scored, each part that the task is graded on, as in `Verdict.parts`."""
 
 
 class Environment:
     """Takes the keywords of `evaluate` that choose the tasks, the user and the judge. It writes no run file."""
 
     def __init__(self, **settings: Any) -> None:
-        chosen = validate.checked(settings)
-        if other := [name for name in settings if not name.startswith(_SETTINGS + _SETTINGS_OF_MODELS)]:
-            raise InputError(f"An Environment has no use for {other[0]}, since you run the agent. Leave it out.")
-        if is_remote(chosen):
-            raise InputError("An Environment holds its own sessions. Give it the domain's name or folder, not a URL.")
-        self._plan = RunPlan(chosen, load_benchmark(chosen), agent=_TRAINER)
-        self._assessor = Assessor(self._plan.suite.domain)
+        with naming_keywords():
+            request = Request.of(settings)
+            if other := sorted(name for name in request.given if RULES[name].for_runs):
+                raise InputError(f"An Environment has no use for {other[0]}, since you run the agent. Leave it out.")
+            if request.settings.remote:
+                raise InputError("An Environment holds its own sessions. Give it a domain's name or folder, not a URL.")
+            self._plan = RunPlan(request, load_benchmark(request.settings), kind=_TRAINER)
         self._unchecked, self._checking = list(self._plan.models), anyio.Lock()
-        self.tasks = list(self._plan.suite.tasks)
+        self.tasks = list(self._plan.benchmark.tasks)
         """The ids of the tasks."""
-        self.tools = tool_specs(tool_list(self._plan.suite.domain, messaging=False))
+        self.tools = tool_specs(tool_list(self._plan.benchmark.domain, messaging=False))
         """The tools in OpenAI's format, to pass to the model."""
 
     async def reset(self, task: str | int, trial: int = 0) -> "Rollout":
         """Start an episode. Any number can be live at once. `trial` varies the user's wording and persona."""
         plan = self._plan
-        if str(task) not in plan.suite.tasks:
+        if not (chosen := plan.benchmark.tasks.get(str(task))):
             raise InputError(f"There is no task {task!r}. Choose one from Environment.tasks.")
         async with self._checking:
             while self._unchecked:
-                await plan.check(self._unchecked[0])
+                with naming_keywords():
+                    await plan.check(self._unchecked[0])
                 self._unchecked.pop(0)
-        chosen = plan.suite.tasks[str(task)]
         # A store of its own, so that a rollout which the trainer abandons is simply collected.
-        session = await LocalControl(SessionStore(plan.suite.domain)).open(plan.options(chosen))
-        policy = None if plan.settings.no_policy else plan.suite.domain.policy
-        episode = Episode(task=chosen.id, trial=trial)
-        rollout = Rollout(
-            plan, self._assessor, chosen, AgentContext(session, policy, plan.rules, _TRAINER.seconds, episode)
-        )
+        session = await LocalControl(SessionStore(plan.benchmark.domain)).open(await plan.session_options(chosen))
+        rollout = Rollout(plan, chosen, plan.agent_context(session, Episode(task=chosen.id, trial=trial)))
         await rollout._advance(None)
         return rollout
 
@@ -82,11 +74,11 @@ class Environment:
 class Rollout:
     """One live episode, from `Environment.reset`."""
 
-    def __init__(self, plan: RunPlan, assessor: Assessor, task: Task, context: AgentContext) -> None:
-        self._plan, self._assessor, self._task, self._context = plan, assessor, task, context
-        self._conversation = Conversation(context.session, plan.new_user(task, context.episode), plan.rules)
+    def __init__(self, plan: RunPlan, task: Task, context: AgentContext) -> None:
+        self._plan, self._task, self._context = plan, task, context
+        self._conversation = plan.conversation(context.session, task, context.episode)
         self._turn = anyio.Lock()
-        self.messages = opening_messages(plan.rules, system_prompt(plan.rules, context.policy))
+        self.messages = plan.suite.opening_messages(plan.suite.system_prompt(context.policy))
         """The conversation so far, in OpenAI's format: the model's next prompt."""
         self.episode = context.episode
         """The full record, once done."""
@@ -111,37 +103,23 @@ class Rollout:
                 words = await (talk.answer(usable_reply(message.get("content") or "")) if message else talk.open())
                 added += [] if session.ending else [{"role": "user", "content": words}]
         except Exception as error:
-            await end_for(first_cause(error), _TRAINER, self._context)
+            await end_early(error, self._plan.agent, self._context)
         self.messages += added
         return await self._finish(added) if session.ending else Step(added)
 
     async def _finish(self, added: list[Message]) -> Step:
         episode = self.episode
         episode.log, self.done = self._context.session.log, True
-        self._assessor.assess(self._task, episode)
-        if judge := self._plan.models.get("judge"):
-            await judge_episode(judge, self._assessor, self._task, episode)
+        await self._plan.assess(self._task, episode)
+        await self._plan.judge(self._task, episode)
         if episode.outcome == "unscored":
             return Step(added, done=True)
         self.reward = float(episode.outcome == "passed")
-        return Step(added, True, self.reward, self._parts())
-
-    def _parts(self) -> dict[str, bool]:
-        task, episode = self._task, self.episode
-        parts = {"ending": episode.ending in NORMAL_ENDINGS}
-        if "state" in task.graded:
-            parts["state"] = not episode.verdict.differences
-        if "outputs" in task.graded and task.outputs:
-            parts["outputs"] = not episode.verdict.unsaid
-        if task.handoff is not None and not self._assessor.grader.upstream:
-            parts["handoff"] = not self._assessor.grader.handoff_faults(task, episode.log)
-        if episode.judgements:
-            parts["assertions"] = all(judgement.met for judgement in episode.judgements)
-        return parts
+        return Step(added, True, self.reward, episode.verdict.parts)
 
 
 def _assistant(message: Any) -> Message:
-    """A slip in the trainer's own code must raise, and not pass for an episode that went wrong."""
+    """Check the trainer's message. A slip in their code must raise, and not pass for an episode that went wrong."""
     if hasattr(message, "model_dump"):  # as the OpenAI client and litellm return it
         message = message.model_dump(exclude_none=True)
     if isinstance(message, str):

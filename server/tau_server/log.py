@@ -16,6 +16,7 @@ Ending = Literal[
     "error_limit",
     "time_limit",
     "agent_error",  # an empty or malformed reply, a crash, or its own context overflow
+    "wrong_write",  # aborted, but after a write that had already failed it
     "aborted",  # by something that the agent did not cause
 ]
 ENDINGS = get_args(Ending)

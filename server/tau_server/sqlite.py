@@ -249,26 +249,3 @@ def _storage_errors(path: Path) -> Iterator[None]:
     except sqlite3.OperationalError as error:
         advice = _ADVICE.get(error.sqlite_errorcode & 0xFF, "Free some space on its disk.")
         raise StorageError(f"Cannot write {path}: {error}. {advice}") from None
-
-
-@contextmanager
-def writing(db: sqlite3.Connection) -> Iterator[None]:
-    """Write-ahead logging while we write: a commit is cheap and survives a kill. Afterwards it is one file again."""
-    try:
-        with transaction(db):
-            db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
-        yield
-    finally:
-        with suppress(sqlite3.Error):  # a reader or a full disk can prevent it, and the file is whole either way
-            db.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE")
-        db.close()
-
-
-@contextmanager
-def transaction(db: sqlite3.Connection) -> Iterator[None]:
-    try:
-        with db:
-            yield
-    except sqlite3.OperationalError as error:
-        path = db.execute("PRAGMA database_list").fetchone()[2]
-        raise StorageError(f"Cannot write {path}: {error}. Free some space on its disk.") from None

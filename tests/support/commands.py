@@ -49,10 +49,11 @@ class Done(NamedTuple):
 def harness(*arguments):
     """Run `tau-harness` in this process, which saves its start-up."""
     out, err = (io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True) for _ in range(2))
-    handler = signal.getsignal(signal.SIGTERM)
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGINT)}
     with redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as stopped:
         main([str(argument) for argument in arguments])
-    signal.signal(signal.SIGTERM, handler)
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
     return Done(stopped.value.code, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
 
 

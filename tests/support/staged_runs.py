@@ -6,9 +6,9 @@ from tau_domains import Action, Database, Domain, Refusal, tool, transfer_to_hum
 from tau_domains.task import Task
 from tau_harness.analysis.assess import Assessor
 from tau_harness.config.settings import Settings
-from tau_harness.results.runfile import new_run
 from tau_harness.results.types import Episode
-from tau_harness.run.benchmark import Benchmark
+from tau_harness.results.writer import save_whole_run
+from tau_harness.suites.benchmark import Benchmark
 from tau_server.log import Event
 
 HOSTILE = (
@@ -100,12 +100,10 @@ def played(task, *steps, ending="customer_left", domain=SHOP, trial=0):
 
 
 def saved(path, tasks, episodes, *, k=1, domain=SHOP, stop_on_fail=False, **identity):
-    suite = Benchmark(domain, {task.id: task for task in tasks})
-    with new_run(Settings(out=Path(path), k=k, stop_on_fail=stop_on_fail), "") as run:
-        identity = {**suite.identity, "agent": "staged", "user": "staged", **identity}
-        run.store_suite(domain, tasks, dict.fromkeys(suite.tasks, k), {}, identity=identity)
-        for episode in episodes:
-            run.save(episode)
+    benchmark = Benchmark(domain, {task.id: task for task in tasks})
+    settings = Settings(out=Path(path), k=k, stop_on_fail=stop_on_fail)
+    identity = {**benchmark.identity, "agent": "staged", "user": "staged", **identity}
+    save_whole_run(settings, "", domain, tasks, dict.fromkeys(benchmark.tasks, k), {}, episodes, identity=identity)
     return path
 
 

@@ -1,16 +1,22 @@
-"""Who is tested. Every agent is an MCP client, ours included: there is no second way to reach a tool."""
+"""The agents under test. `registry.py` lists their kinds.
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+Every agent is an MCP client, ours included: there is no second way to reach a tool.
+"""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from mcp import Client, types
 
+from tau_harness.config.settings import Settings
 from tau_harness.errors import BadReply, Ended
+from tau_harness.models.client import Model
 from tau_harness.models.text import spoken
-from tau_harness.results.types import Episode
-from tau_harness.suites.base import Rules
+from tau_harness.results.types import Episode, Usage
+from tau_harness.suites.base import Suite
+from tau_harness.suites.benchmark import Benchmark
 from tau_server.bridge import text_of
 from tau_server.control_client import SessionHandle
 from tau_server.limits import MAX_TEXT
@@ -27,18 +33,40 @@ class OutOfTime(Exception):
 
 
 @dataclass(frozen=True)
+class AgentSetup:
+    """What an agent is built from, once for a run."""
+
+    settings: Settings
+    benchmark: Benchmark
+    model: Model | None = None
+    examples: str = ""
+    """The few-shot part of a model's prompt."""
+    functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    """Those that were passed to `evaluate`, by name."""
+    token: str = ""
+    """A remote server's."""
+
+    @property
+    def argument(self) -> str:
+        """What follows the colon in the agent's name."""
+        return self.settings.agent.partition(":")[2]
+
+
+@dataclass(frozen=True)
 class AgentContext:
     """What an agent has in one episode. The task is not part of it."""
 
     session: SessionHandle
     policy: str | None
-    rules: Rules
+    suite: Suite
     seconds: float
     """How long the agent's turns may take in all."""
     episode: Episode
     """The record being made, for the agent's `usage` and `output`."""
     tool_names: Collection[str] = ()
     """For an adapter that approves calls. Listing them over MCP would count as the agent connecting."""
+    slow_tools: bool = False
+    """The tools may take long enough that their time must come off the agent's clock."""
 
     @asynccontextmanager
     async def tools(self) -> AsyncIterator["Tools"]:
@@ -74,13 +102,13 @@ class Agent:
     messaging: bool = False
     """It has no chat channel, and speaks through `message_customer`."""
     briefed: bool = False
-    """Its prompt holds the policy, so the server need not offer a second copy at the operator's expense."""
-    keeps_time: bool = False
-    """It applies `context.seconds` itself."""
+    """Its prompt holds the policy, so the server need not offer a second copy at the user's expense."""
     concurrency: int = 8
     seconds: float = 1800
     prompts: dict[str, str] = field(default_factory=dict)
     """What we tell it apart from the policy, for the run's record."""
+    check: Callable[[], Awaitable[Usage]] | None = None
+    """Makes one small request to its model before the run."""
     announce: Callable[[str], None] | None = None
     """Called with the server's base URL before the first episode."""
 
@@ -88,6 +116,14 @@ class Agent:
     def external(self) -> bool:
         """Whether it is a client that we did not write, which reaches its tools over HTTP."""
         return self.address != "in-process"
+
+    @property
+    def fails_by_time(self) -> bool:
+        """Whether running out of time is its own failure.
+
+        A bare model's time is its provider's. A chat that we cannot see may have stopped at its plan's usage limit.
+        """
+        return self.address == "per-episode"
 
 
 def usable_reply(words: str) -> str:

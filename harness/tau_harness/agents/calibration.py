@@ -1,20 +1,20 @@
 """Two agents whose scores test the harness: `oracle` must pass everything, and `null` shows the floor."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from tau_domains.shared_tools import HANDOFF
-from tau_domains.task import Action, Task
-from tau_harness.agents import Agent, AgentContext, Reply
+from tau_domains.task import Action
+from tau_harness.agents import Agent, AgentContext, AgentSetup, Reply
 
 
-def oracle(tasks: Mapping[str, Task]) -> Agent:
-    """The one agent that is shown the task. It makes the reference calls and says what is required."""
+def oracle(setup: AgentSetup) -> Agent:
+    """Build the one agent that is shown the task. It makes the reference calls and says what is required."""
 
     @asynccontextmanager
     async def start(context: AgentContext) -> AsyncIterator[Reply]:
-        task = tasks[context.episode.task]
-        handoff = [Action(name=HANDOFF, arguments={"summary": "As the task requires."})] * bool(task.handoff)
+        task = setup.benchmark.tasks[context.episode.task]
+        handoff = [Action(name=HANDOFF, arguments={"summary": "As the task requires."})] if task.handoff else []
         # A transfer can end the episode, so it waits until the outputs have been said.
         transfers = [action for action in task.actions if action.name == HANDOFF] or handoff
         turns = iter([[action for action in task.actions if action.name != HANDOFF], transfers])
@@ -38,4 +38,5 @@ async def _do_nothing(_context: AgentContext) -> AsyncIterator[Reply]:
     yield reply
 
 
-NULL = Agent(_do_nothing)
+def null(_setup: AgentSetup) -> Agent:
+    return Agent(_do_nothing)

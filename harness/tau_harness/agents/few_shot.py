@@ -15,7 +15,7 @@ from tau_domains.text_files import read_text
 from tau_harness.config.settings import Settings
 from tau_harness.results.chat import chat_messages
 from tau_harness.results.runfile import is_run_file, read_run
-from tau_harness.run.benchmark import Benchmark
+from tau_harness.suites.benchmark import Benchmark
 
 COUNT = 3
 

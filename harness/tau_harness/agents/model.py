@@ -8,61 +8,41 @@ from typing import Any
 
 from mcp import types
 
-from tau_harness.agents import Agent, AgentContext, Reply, Tools
+from tau_harness.agents import Agent, AgentContext, AgentSetup, Reply, Tools
 from tau_harness.errors import AgentError, Ended, Unscored
-from tau_harness.models.client import Message, Model, ModelFault, Overflow
+from tau_harness.models.client import Message, ModelFault, Overflow
+from tau_harness.models.for_episode import EpisodeModel
 from tau_harness.models.text import json_in, spoken
-from tau_harness.suites.base import GREETING, Rules
+from tau_harness.results.types import Usage
+from tau_harness.suites.prompts import fill
 from tau_server.limits import MAX_TEXT, encodable, limit_violation
 from tau_server.log import Event
+from tau_server.mcp_servers import tool_list
 
 TRIES_FOR_A_REPLY = 3
-NO_POLICY = "You are a customer-service agent. Help the customer, using the tools."
-_FORMAT = 'Action: {"name": "<a tool, or respond>", "arguments": {<its arguments>}}'
-_IN_TEXT = """
-
-# Tools
-
-{tools}
-
-# How to answer
-
-Every reply of yours has exactly this form, with valid JSON after "Action:".
-
-{form}
-
-The result of a tool comes back as "Result: ...". To speak to the customer, who sees nothing else, use
-Action: {{"name": "respond", "arguments": {{"content": "<your message>"}}}}"""
-_FORMS = {"act": _FORMAT, "react": f"Thought: <one line on what to do next, and why>\n{_FORMAT}"}
 
 
-def model_agent(model: Model, strategy: str, rules: Rules, examples: str = "") -> Agent:
-    listed: list[types.Tool] = []  # the same in every session, so it is asked for once
+def model_agent(setup: AgentSetup) -> Agent:
+    model = setup.model
+    assert model
+    domain, suite = setup.benchmark.domain, setup.benchmark.suite
+    specs = tool_specs(tool_list(domain, messaging=False))
+    method = suite.prompts.in_text.get(setup.settings.agent_strategy, "")
+    prompt = suite.system_prompt(None if setup.settings.no_policy else domain.policy) + setup.examples
+    prompt += fill(method, tools="\n".join(json.dumps(spec["function"]) for spec in specs))
 
     @asynccontextmanager
     async def start(context: AgentContext) -> AsyncIterator[Reply]:
         async with context.tools() as tools:
-            if not listed:
-                listed[:] = await tools.listed()
-            prompt = system_prompt(rules, context.policy) + examples
-            if strategy in _FORMS:
-                manual = "\n".join(json.dumps(spec["function"]) for spec in tool_specs(listed))
-                prompt += _IN_TEXT.format(tools=manual, form=_FORMS[strategy])
-                yield _InText(model, context, tools, prompt).reply
-            else:
-                yield _ToolCalling(model, context, tools, prompt, tool_specs(listed)).reply
+            asked = EpisodeModel(model, context.episode)
+            yield (
+                _InText(asked, context, tools, prompt) if method else _ToolCalling(asked, context, tools, prompt, specs)
+            ).reply
 
-    method = _IN_TEXT.format(tools="{tools}", form=_FORMS[strategy]) if strategy in _FORMS else ""
-    return Agent(start, briefed=True, prompts={"agent": rules.agent_prompt + examples + method})
+    async def check() -> Usage:
+        return await model.check(None if method else specs, suite.opening_messages(prompt))
 
-
-def system_prompt(rules: Rules, policy: str | None) -> str:
-    return rules.agent_prompt.format(policy=policy) if policy else NO_POLICY
-
-
-def opening_messages(rules: Rules, prompt: str) -> list[Message]:
-    greeting = [{"role": "assistant", "content": GREETING}] if rules.greeting_seen else []
-    return [{"role": "system", "content": prompt}, *greeting]
+    return Agent(start, briefed=True, prompts={"agent": suite.prompts.agent + setup.examples + method}, check=check)
 
 
 def tool_specs(tools: list[types.Tool]) -> list[Message]:
@@ -74,7 +54,7 @@ def tool_specs(tools: list[types.Tool]) -> list[Message]:
 
 async def run_calls(message: Message, context: AgentContext, tools: Tools) -> list[Message]:
     """Run the tool calls of an assistant message, and return what goes into the history: it, then the results."""
-    calls = message["tool_calls"][: 1 if context.rules.first_call_only else None]
+    calls = message["tool_calls"][: 1 if context.suite.first_call_only else None]
     aside = spoken(message.get("content") or "")[:MAX_TEXT]
     await context.session.append(Event(kind="turn", text=encodable(aside), calls=len(calls)))
     kept, results = [], []
@@ -94,17 +74,17 @@ async def run_calls(message: Message, context: AgentContext, tools: Tools) -> li
 
 class _ModelAgent:
     def __init__(
-        self, model: Model, context: AgentContext, tools: Tools, prompt: str, specs: list[Message] | None = None
+        self, model: EpisodeModel, context: AgentContext, tools: Tools, prompt: str, specs: list[Message] | None = None
     ) -> None:
         self._model, self._context, self._tools, self._specs = model, context, tools, specs
-        self._history = opening_messages(context.rules, prompt)
+        self._history = context.suite.opening_messages(prompt)
         self._opening = len(self._history) + 1  # with the customer's first words
 
     async def _next(self) -> Message:
         """The model's next message that holds anything. An empty one never enters the history."""
         for _ in range(TRIES_FOR_A_REPLY):
             try:
-                message = await self._model.complete(self._history, self._context.episode.usage, self._specs)
+                message = await self._model.complete(self._history, self._specs)
             except ModelFault as fault:
                 if isinstance(fault, Overflow) and len(self._history) == self._opening:
                     advice = "Give it a longer context, or a smaller max_tokens."
@@ -128,6 +108,7 @@ class _InText(_ModelAgent):
     """ReAct and Act, for models without tool calling."""
 
     async def reply(self, words: str) -> str:
+        prompts = self._context.suite.prompts
         while True:
             self._history.append({"role": "user", "content": words})
             self._history.append(message := await self._next())
@@ -138,8 +119,8 @@ class _InText(_ModelAgent):
                 case {"name": str(name), "arguments": dict(arguments)} if name != "respond":
                     result = await _call(self._context, self._tools, name, arguments)
                 case _:
-                    result = await _reject(self._context, "", f"Your reply has no valid action. Write: {_FORMAT}")
-            words = f"Result: {result}"
+                    result = await _reject(self._context, "", prompts.no_action)
+            words = fill(prompts.result_in_text, result=result)
 
 
 def _parsed(arguments: Any) -> Any:

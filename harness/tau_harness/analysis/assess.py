@@ -5,6 +5,7 @@ from tau_domains.task import Task
 from tau_harness.analysis.causes import cause
 from tau_harness.analysis.conduct import Conduct
 from tau_harness.analysis.disagreement import disagreement
+from tau_harness.analysis.doubts import doubts_in
 from tau_harness.grading.grader import Grader
 from tau_harness.results.types import Episode
 
@@ -26,6 +27,7 @@ class Assessor:
         if episode.outcome != earlier:
             episode.diagnosis = None  # it explained another verdict
         episode.strict = strict.grade(task, log, episode.judgements) if strict else None
+        episode.doubts |= doubts_in(log)
         episode.findings = self._conduct.findings(task, log)
         episode.disagreement = disagreement(task, episode, self.domain, strict) if strict else []
         episode.cause = cause(task, episode, self.grader) if episode.outcome == "failed" else None

@@ -31,7 +31,7 @@ def cause(task: Task, episode: Episode, grader: Grader) -> Finding:
     """For a failed episode whose verdict and findings are filled in."""
     failure, log = _Failure(task, episode, grader), episode.log
     wrong = failure.wrong_write()
-    if episode.ending not in NORMAL_ENDINGS:
+    if episode.ending not in (*NORMAL_ENDINGS, "wrong_write"):
         kind = "broke_down" if episode.ending == "agent_error" else "limit_reached"
         earlier = wrong or failure.refused_write()
         detail = episode.verdict.reasons[0] + (f" Before that: {earlier.detail}" if earlier else "")

@@ -1,15 +1,17 @@
-"""A run's figures. With `--json`, this is what is printed."""
+"""Sum up a run. With `--json`, this is what is printed."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import Any
 
 from pydantic import BaseModel
 
+from tau_harness.agents.registry import agent_kind
 from tau_harness.analysis import stats
-from tau_harness.results.runfile import Run
-from tau_harness.results.types import Outcome, Usage, add_usage, dollars
+from tau_harness.analysis.doubts import Doubts
+from tau_harness.results.runfile import RunReader
+from tau_harness.results.types import Identity, Outcome, Usage, add_usage, dollars
+from tau_harness.suites import SUITES
 
 Trials = Sequence[Outcome]
 """One task's outcomes in trial order. A trial that has not been played is unscored."""
@@ -27,6 +29,8 @@ class Curve(BaseModel):
 
 
 class Summary(BaseModel):
+    warnings: list[str]
+    """Every reason to doubt the score, each with a next step. A healthy run has none."""
     run: str
     domain: str
     suite: str
@@ -41,6 +45,8 @@ class Summary(BaseModel):
     scored: int
     passed: int
     complete: bool
+    restarted: int
+    """How many episodes were played again from their start."""
     pass_hat: dict[int, float | None]
     pass_at: dict[int, float | None]
     pass_hat_interval: dict[int, Range]
@@ -65,17 +71,19 @@ class Summary(BaseModel):
     dollars: float | None
     stop_on_fail: bool
     replayed: bool
-    identity: dict[str, Any]
+    identity: Identity
 
 
-def summarise(run: Run) -> Summary:
+def summarise(run: RunReader) -> Summary:
     identity, stopping = run.identity, run.settings.stop_on_fail
     usage, measured = run.other_usage, defaultdict(list)
     unscored, causes, findings, disagreements = (Counter[str]() for _ in range(4))
+    doubts = Doubts()
     played: dict[str, list[Outcome]] = defaultdict(list)
     strictly: dict[str, list[Outcome]] = defaultdict(list)
     for episode in run.episodes(logs=False):
         add_usage(usage, episode.usage)
+        doubts.add(episode)
         played[episode.task].append(episode.outcome)
         strictly[episode.task].append((episode.strict or episode.verdict).outcome)
         if episode.outcome == "unscored":
@@ -92,7 +100,7 @@ def summarise(run: Run) -> Summary:
     counts, k = Counter(outcome for trials in tasks for outcome in trials), min(run.trials.values())
     unplayed = counts["unscored"] - unscored.total()
     # Entries of a replayed file that name no task could have gone either way, so each widens the bounds.
-    task_count, lost = len(tasks), run.get("replay", {}).get("lost", 0)
+    task_count, lost = len(tasks), run.replay.get("lost", 0)
     if lost:
         counts["unscored"] += lost
         unscored["The recorded episode cannot be read, nor matched to a task."] = lost
@@ -100,12 +108,17 @@ def summarise(run: Run) -> Summary:
     hat = curve(tasks, k, first_k_pass if stopping else all_pass)
     # Stopping at a failure hides whether later trials would have passed, strictly or at all.
     at = Curve(values=dict.fromkeys(range(1, k + 1))) if stopping else curve(tasks, k, any_passes)
-    has_strict = identity["suite"] != "builtin" and not (stopping or lost)
+    has_strict = SUITES[identity["suite"]].upstream and not (stopping or lost)
     strict = curve(list(padded(strictly, run.trials).values()), k, all_pass).values if has_strict else None
     return Summary(
         run=str(run.path),
-        **{key: identity[key] for key in ("domain", "suite", "agent", "user")},
-        calibration=identity["agent"] in ("oracle", "null"),
+        warnings=doubts.warnings(run),
+        restarted=doubts.restarted,
+        domain=identity["domain"],
+        suite=identity["suite"],
+        agent=identity["agent"],
+        user=identity["user"],
+        calibration=agent_kind(identity["agent"]).calibration,
         tasks=task_count,
         k=k,
         episodes=counts.total(),
@@ -118,7 +131,7 @@ def summarise(run: Run) -> Summary:
         pass_at_interval=at.intervals,
         pass_hat_bounds=hat.bounds,
         floor=len(run.floor_tasks) / task_count,
-        floor_at_most=(len(run.floor_tasks) + len(run.get("floor_if_judged", ()))) / task_count,
+        floor_at_most=(len(run.floor_tasks) + len(run.floor_if_judged)) / task_count,
         strict_pass_hat=strict,
         strict_disagreements=disagreements,
         unscored=dict(unscored.most_common()) | ({"Not played yet.": unplayed} if unplayed else {}),
@@ -129,7 +142,7 @@ def summarise(run: Run) -> Summary:
         usage=usage,
         dollars=dollars(usage.values()),
         stop_on_fail=stopping,
-        replayed=bool(run.get("replay")),
+        replayed=bool(run.replay),
         identity=identity,
     )
 

@@ -1,6 +1,5 @@
 """The commands that explain a run."""
 
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -9,7 +8,7 @@ from cyclopts import Parameter
 
 from tau_harness.cli.run import check_gate, exit_status, print_summary
 from tau_harness.config.settings import Settings
-from tau_server.console import notice, print_text
+from tau_server.console import notice, print_bytes, print_text
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -54,6 +53,32 @@ def show(
     return exit_status(view, fail_under, fail_k)
 
 
+def report(
+    run: Path,
+    /,
+    *,
+    out: Path | None = None,
+    plots: Path | None = None,
+    plot_format: Literal["svg", "png"] | None = None,
+) -> int:
+    """Write a run's scores, causes and conversations as one HTML file that works offline.
+
+    Args:
+        run: The run file.
+        out: The file to write. The default is the run's name with .html.
+        plots: A folder in which to save the plots as well.
+        plot_format: The format of those plots. The default is svg.
+    """
+    from tau_domains.errors import InputError
+    from tau_harness.report import write_report
+
+    if plot_format and not plots:
+        raise InputError("--plot-format is for --plots DIR. Give that, or leave it out.")
+    for path in write_report(run, out, plots, plot_format or "svg"):
+        notice(f"Wrote {path}")
+    return 0
+
+
 def compare(
     *runs: Path, k: Annotated[int | None, Parameter(name="-k")] = None, out: Path | None = None, json: bool = False
 ) -> int:
@@ -66,6 +91,7 @@ def compare(
         json: Print one JSON object.
     """
     from tau_harness.analysis import comparison
+    from tau_harness.display.comparison_text import comparison_text
 
     result = comparison.compare(runs, k)
     if out:
@@ -73,7 +99,7 @@ def compare(
 
         save_curves(result.runs, out)
         notice(f"The curves are in {out}.")
-    _print_result(result, None if json else comparison.comparison_text(result))
+    _print_result(result, None if json else comparison_text(result))
     return 0 if all(summary.complete for summary in result.runs) else 3
 
 
@@ -175,7 +201,7 @@ def _show_task(path: Path, task_id: str, trial: int | None, full: bool, as_json:
         task, writes = run.tasks[task_id], write_tools(run)
     if as_json:
         shown = {"task": task.model_dump(mode="json"), "episodes": [e.model_dump(mode="json") for e in episodes]}
-        print(json.dumps(shown))
+        print_text(json.dumps(shown))
         return 0
     episode = min(episodes, key=lambda e: (e.outcome != "failed", not e.disagreement, e.outcome == "passed"))
     width = min(shutil.get_terminal_size((120, 0)).columns, 120)
@@ -198,8 +224,7 @@ def _write(parts: Iterable[str], out: Path | None) -> None:
 
     encoded = (part.encode(errors="replace") for part in parts)
     if out is None:
-        sys.stdout.buffer.writelines(encoded)
-        sys.stdout.buffer.flush()
+        print_bytes(encoded)
         return
     try:
         file = out.open("xb")

@@ -1,5 +1,8 @@
 """The commands that make a run file."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -40,13 +43,17 @@ def run(
         fail_under: Exit with 1 if pass^k is below this, from 0 to 1.
         fail_k: The k for --fail-under. The default is the run's.
     """
-    from tau_harness.api import evaluate
+    from tau_harness.run import runner
+    from tau_harness.run.request import Request
     from tau_server.sqlite import StorageError
 
     given = vars(flags)["given"] if flags else {}
     check_gate(fail_under, fail_k, given.get("k", None if "resume" in given else 1))
+    request = Request.of(given)
+    _allow_many_sockets()
     try:
-        summary = evaluate(**given)
+        with _token_hidden():
+            summary = runner.run(request)
     except StorageError as error:
         notice(str(error))
         return 3
@@ -86,7 +93,7 @@ def replay(
     summary = replay(file, {name: value for name, value in given.items() if value is not None}, fresh_tasks)
     print_summary(summary, json)
     if not json:
-        print(f"\n{agreement_text(summary)}")
+        print_text(f"\n{agreement_text(summary)}")
     return exit_status(summary)
 
 
@@ -98,7 +105,7 @@ def print_summary(summary: "Summary", as_json: bool) -> None:
     if not as_json:
         print_text(summary_text(summary))
         return
-    print(json.dumps(summary.model_dump(mode="json")))
+    print_text(json.dumps(summary.model_dump(mode="json")))
     if not summary.complete:
         reason = next(iter(summary.unscored))
         notice(f"Incomplete: {summary.scored} of {summary.episodes} scored. {reason} {how_to_complete(summary)}")
@@ -122,3 +129,27 @@ def exit_status(summary: "Summary", fail_under: float | None = None, fail_k: int
         notice(f"pass^{k} is {score:.4f}, under --fail-under {fail_under:g}.")
         return 1
     return 0
+
+
+@contextmanager
+def _token_hidden() -> Iterator[None]:
+    """Take the server's token out of the environment, where an agent in this process could read it."""
+    from tau_server.control_client import TOKEN_VARIABLE
+
+    token = os.environ.pop(TOKEN_VARIABLE, None)
+    try:
+        yield
+    finally:
+        if token is not None:
+            os.environ[TOKEN_VARIABLE] = token
+
+
+def _allow_many_sockets() -> None:
+    """Raise the limit on open files. Every model call in flight is a socket, and the usual limit is 256 or 1,024."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = 65_536 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
+        if 0 <= soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

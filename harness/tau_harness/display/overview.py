@@ -9,7 +9,7 @@ from tau_domains.errors import InputError
 from tau_harness.analysis import stats
 from tau_harness.analysis.summary import Summary, summarise
 from tau_harness.display.transcript import words
-from tau_harness.results.runfile import Run
+from tau_harness.results.runfile import RunReader
 from tau_harness.results.types import Episode
 from tau_server.console import printable
 
@@ -50,7 +50,7 @@ class Overview(Summary):
     """By model."""
 
 
-def overview(run: Run) -> Overview:
+def overview(run: RunReader) -> Overview:
     scored: dict[str, list[Episode]] = defaultdict(list)
     for episode in run.episodes(logs=False):
         if episode.outcome != "unscored":
@@ -89,7 +89,7 @@ def diagnoses(episodes: list[Episode]) -> dict[str, Diagnoses]:
     return result
 
 
-def chosen_episodes(run: Run, task: str, trial: int | None) -> list[Episode]:
+def chosen_episodes(run: RunReader, task: str, trial: int | None) -> list[Episode]:
     """The task's episodes, or the one of that trial."""
     trials = run.trials
     if task not in trials:

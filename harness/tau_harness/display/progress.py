@@ -9,14 +9,13 @@ from rich.console import Console
 
 from tau_harness.display.summary_text import spending
 from tau_harness.results.types import Episode, Usage
-from tau_harness.run.plan import RunPlan
-from tau_server.console import notice
+from tau_server.console import is_verbose, notice
 
 SECONDS_BETWEEN_LINES = 30
 
 
 class Progress:
-    def __init__(self, total: int, plan: RunPlan) -> None:
+    def __init__(self, total: int, *, interactive: bool) -> None:
         console = Console(stderr=True)
         self._outcomes: Counter[str] = Counter()
         self._last_line = time.monotonic()
@@ -30,7 +29,7 @@ class Progress:
             transient=True,
             refresh_per_second=4,
             speed_estimate_period=600,  # an episode with real models takes minutes
-            disable=not console.is_terminal or plan.user == "human",
+            disable=not console.is_terminal or interactive or not is_verbose(),
         )
         self._task = self._bar.add_task("", total=total)
 

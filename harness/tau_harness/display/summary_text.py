@@ -1,32 +1,30 @@
-"""A run's summary as a person reads it."""
+"""Write a run's summary for the terminal."""
 
 import shlex
 from collections.abc import Mapping
 
+from tau_harness.agents.registry import agent_kind
 from tau_harness.analysis.summary import Range, Summary
-from tau_harness.grading.grader import NEEDS_JUDGE
-from tau_harness.results.types import Usage
+from tau_harness.results.types import NEEDS_JUDGE, Usage
+from tau_harness.suites.labels import comparability, suite_label
 from tau_server.console import printable
 
 
 def summary_text(summary: Summary) -> str:
     identity, k = summary.identity, summary.k
-    suite = f"builtin, seed {identity.get('seed')}" if summary.suite == "builtin" else summary.suite
-    agent = (
-        summary.agent + " (calibration)" * summary.calibration + " without the policy" * bool(identity.get("no_policy"))
-    )
-    agent += f" with {identity['agent_model']}" if identity.get("agent_model") else ""
+    agent = agent_label(summary)
     judge = f" · judge {identity['judge']}" if identity.get("judge") else ""
     lines = [
-        f"{summary.domain} ({suite}) · {_count(summary.tasks, 'task')} × {_count(k, 'trial')}",
+        *(f"WARNING: {warning}\n" for warning in summary.warnings),
+        f"{summary.domain} ({suite_label(identity)}) · {_count(summary.tasks, 'task')} × {_count(k, 'trial')}",
         f"agent {agent} · user {summary.user}{judge}",
         "",
         *(_scores(summary) if summary.complete else _incomplete(summary)),
         "",
         _floor(summary),
     ]
-    if summary.suite == "builtin" and summary.domain in ("retail", "airline"):
-        lines.append("builtin scores are not comparable with Sierra's published ones.")
+    if caution := comparability(identity):
+        lines.append(f"{caution}.")
     if summary.complete and summary.strict_pass_hat and (strict := summary.strict_pass_hat[1]) is not None:
         differing = sum(summary.strict_disagreements.values())
         lines.append(
@@ -38,7 +36,7 @@ def summary_text(summary: Summary) -> str:
             lines.append(f"{title}: {listed.replace('_', ' ')}.")
     for name, value in summary.metrics.items():
         count = summary.metric_episodes[name]
-        share = f", over {count:,} of {_count(summary.scored, 'scored episode')}" * (count < summary.scored)
+        share = f", over {count:,} of {_count(summary.scored, 'scored episode')}" if count < summary.scored else ""
         lines.append(f"Mean {name}: {value:.4g}{share}")
     if summary.usage:
         lines.append(f"Cost: {dollar_text(summary.dollars)} ({' · '.join(spending(summary.usage))}).")
@@ -46,9 +44,21 @@ def summary_text(summary: Summary) -> str:
     lines += ["", f"Saved in {summary.run}. To see every conversation: tau-harness report {path}"]
     if not summary.complete:
         lines.append(how_to_complete(summary))
-    elif summary.agent == "baseline":
+    elif agent_kind(summary.agent).demo:
         lines.append(f"To test a real agent: tau-harness --server {summary.domain} -k {k} --agent openai/gpt-4o")
     return printable("\n".join(lines))
+
+
+def agent_label(summary: Summary) -> str:
+    """Return the agent's name, with its model and whatever changes the meaning of its score."""
+    parts = [summary.agent]
+    if model := summary.identity.get("agent_model"):
+        parts.append(f"with {model}")
+    if summary.calibration:
+        parts.append("(calibration)")
+    if summary.identity.get("no_policy"):
+        parts.append("without the policy")
+    return " ".join(parts)
 
 
 def how_to_complete(summary: Summary) -> str:

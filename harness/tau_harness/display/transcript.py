@@ -7,9 +7,8 @@ from typing import Any
 
 from tau_domains.shared_tools import HANDOFF
 from tau_domains.task import Action, Task
-from tau_harness.grading.grader import ENDING_TEXTS
-from tau_harness.results.runfile import Run
-from tau_harness.results.types import Difference, Episode, Verdict
+from tau_harness.results.runfile import RunReader
+from tau_harness.results.types import ENDING_TEXTS, Difference, Episode, Verdict
 from tau_server.console import printable
 from tau_server.log import Event
 
@@ -128,8 +127,8 @@ class Transcript:
         return [(" " * len(label) if number else label) + line for number, line in enumerate(lines)]
 
 
-def write_tools(run: Run) -> set[str]:
-    return {tool["name"] for tool in run.get("tools") if tool["writes"]}
+def write_tools(run: RunReader) -> set[str]:
+    return {tool["name"] for tool in run.tools if tool["writes"]}
 
 
 def words(kind: str) -> str:

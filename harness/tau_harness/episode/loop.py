@@ -1,35 +1,41 @@
-"""The one episode loop. To it, an agent and a user are both "given the other's words, return yours"."""
+"""The one episode loop. The agent and the user each take the other's words and return their own."""
 
 import math
-from collections.abc import Awaitable
 
-import anyio
-
-from tau_harness.agents import Agent, AgentContext, OutOfTime, has_acted, has_connected, usable_reply
-from tau_harness.errors import AgentError, BadReply, Ended, Unscored, describe
+from tau_harness.agents import Agent, AgentContext, OutOfTime, usable_reply
+from tau_harness.episode.clock import Clock
+from tau_harness.episode.endings import ending_for
+from tau_harness.errors import Ended, Unscored
+from tau_harness.models.for_episode import Replies
 from tau_harness.models.text import without_markers
-from tau_harness.suites.base import GREETING, Rules
+from tau_harness.suites.base import Suite
 from tau_harness.users import User
 from tau_server.console import first_cause
 from tau_server.control_client import SessionHandle
 from tau_server.limits import MAX_TEXT
-from tau_server.log import Ending, Event
-
-NEVER_CONNECTED = "The client never connected to the server."
+from tau_server.log import Event
 
 
 class Conversation:
     """The customer's side of an episode, under a suite's rules for opening and stopping."""
 
-    def __init__(self, session: SessionHandle, user: User, rules: Rules, seconds: float = math.inf) -> None:
-        self._session, self._user, self._rules = session, user, rules
-        self._clock = _Clock(seconds, Unscored(f"The simulated user took more than {seconds:g} s."))
+    def __init__(
+        self,
+        session: SessionHandle,
+        user: User,
+        suite: Suite,
+        seconds: float = math.inf,
+        replies: Replies | None = None,
+    ) -> None:
+        self._session, self._user, self._suite, self._replies = session, user, suite, replies
+        self._clock = Clock(seconds, Unscored(f"The simulated user took more than {seconds:g} s."))
         self._leaving = False
 
     async def open(self) -> str:
-        if self._rules.greeting_seen:
-            await self._session.append(Event(kind="greeting", text=GREETING))
-        return await self._customer_turn(GREETING, opening=True)
+        """Greet the customer, and return their first words."""
+        if self._suite.greeting_seen:
+            await self._session.append(Event(kind="greeting", text=self._suite.prompts.greeting))
+        return await self._customer_turn(self._suite.prompts.greeting, opening=True)
 
     async def answer(self, words: str) -> str:
         """Log the agent's words and return the customer's, which mean nothing if the session has now ended."""
@@ -43,68 +49,49 @@ class Conversation:
         return "" if self._session.ending else await self._customer_turn(without_markers(words) or "...")
 
     async def _customer_turn(self, heard: str, opening: bool = False) -> str:
-        rules = self._rules
-        words = await self._clock.time(self._user.reply(heard))
+        try:
+            event = self._as_event(await self._clock.time(self._user.reply(heard)), opening)
+        except Unscored:
+            if self._replies:
+                self._replies.forget_unsettled()
+            raise
+        if self._replies:
+            self._replies.settle()
+        await self._session.append(event)
+        return event.text
+
+    def _as_event(self, words: str, opening: bool) -> Event:
+        suite = self._suite
         if len(words) > MAX_TEXT:
             raise Unscored(f"The simulated user wrote more than {MAX_TEXT} characters.")
-        stops = any(marker in words for marker in rules.stop_markers) and (rules.opening_can_stop or not opening)
-        if stops and rules.last_words_heard:
+        stops = any(marker in words for marker in suite.stop_markers) and (suite.opening_can_stop or not opening)
+        if stops and suite.last_words_heard:
             if last_words := without_markers(words):
                 words, stops, self._leaving = last_words, False, True
             elif opening:
                 raise Unscored("The simulated user left without asking for anything.")
-        await self._session.append(Event(kind="customer", text=words, last=stops))
-        return words
+        return Event(kind="customer", text=words, last=stops)
 
 
-async def play(kind: Agent, context: AgentContext, user: User, user_seconds: float) -> None:
+async def play(agent: Agent, context: AgentContext, conversation: Conversation) -> None:
     """Play until the session has ended, however that comes about."""
     session = context.session
-    conversation = Conversation(session, user, context.rules, user_seconds)
-    clock = _Clock(math.inf if kind.keeps_time else context.seconds, OutOfTime())
+    clock = Clock(context.seconds, OutOfTime(), session.tool_seconds if context.slow_tools else None)
     try:
         words = await conversation.open()
         if not session.ending:
-            async with kind.start(context) as reply:
+            async with agent.start(context) as reply:
                 while not session.ending:
                     answer = await clock.time(reply(words))
                     await session.refresh()
                     if not session.ending:
-                        words = await conversation.answer(answer if kind.messaging else usable_reply(answer))
+                        words = await conversation.answer(answer if agent.messaging else usable_reply(answer))
     except Exception as raised:
-        await end_for(first_cause(raised), kind, context)
+        await end_early(raised, agent, context)
 
 
-async def end_for(error: BaseException, kind: Agent, context: AgentContext) -> None:
-    """End the session with what the agent caused as its failure, and with anything else as no one's."""
-    if isinstance(error, Ended):
-        return
-    await context.session.refresh()
-    took_part = has_acted(context.session.log) or isinstance(error, BadReply)
-    ending: Ending = "aborted"
-    if isinstance(error, AgentError):
-        ending, text = "agent_error" if took_part or not kind.external else "aborted", str(error)
-    elif isinstance(error, OutOfTime) and kind.external and took_part:
-        ending, text = "time_limit", f"It took more than {context.seconds:g} s."
-    elif isinstance(error, OutOfTime):  # a bare model's time is its provider's doing
-        text = f"The agent gave no answer within {context.seconds:g} s. Raise --episode-timeout if it is only slow."
-    else:
-        text = describe(error)
-    if kind.external and isinstance(error, AgentError | OutOfTime) and not has_connected(context.session.log):
-        ending, text = "aborted", f"{NEVER_CONNECTED} {text}"
-    await context.session.append(Event(kind="end", ending=ending, text=text))
-
-
-class _Clock:
-    """Runs only during one side's turns, so that a slow user cannot fail the agent."""
-
-    def __init__(self, seconds: float, error: Exception) -> None:
-        self._left, self._error = seconds, error
-
-    async def time(self, turn: Awaitable[str]) -> str:
-        started = anyio.current_time()
-        with anyio.move_on_after(self._left):
-            words = await turn
-            self._left -= anyio.current_time() - started
-            return words
-        raise self._error
+async def end_early(raised: Exception, agent: Agent, context: AgentContext) -> None:
+    """End the session: failed if the agent caused the error, and otherwise unscored."""
+    if not isinstance(error := first_cause(raised), Ended):
+        await context.session.refresh()
+        await context.session.append(ending_for(error, agent, context.session.log, context.seconds))

@@ -6,11 +6,11 @@ from typing import Any
 
 from tau_harness.exports.source import system_message
 from tau_harness.results.chat import chat_messages
-from tau_harness.results.runfile import Run
+from tau_harness.results.runfile import RunReader
 from tau_server.console import notice
 
 
-def jsonl(run: Run) -> Iterator[str]:
+def jsonl(run: RunReader) -> Iterator[str]:
     system, tools = system_message(run), _tools(run)
     for episode in run.episodes():
         about = {"task": episode.task, "trial": episode.trial, "outcome": episode.outcome}
@@ -18,7 +18,7 @@ def jsonl(run: Run) -> Iterator[str]:
         yield json.dumps({**line, "instruction": run.tasks[episode.task].instruction}) + "\n"
 
 
-def for_fine_tuning(run: Run) -> Iterator[str]:
+def for_fine_tuning(run: RunReader) -> Iterator[str]:
     """Only what both verdicts pass. Services refuse unknown keys, and a last word that is not the agent's."""
     system, tools, kept = system_message(run), _tools(run), 0
     for episode in run.episodes():
@@ -33,6 +33,6 @@ def for_fine_tuning(run: Run) -> Iterator[str]:
     notice(f"{kept:,} passed episode{'s' * (kept != 1)} kept for fine-tuning.")
 
 
-def _tools(run: Run) -> list[dict[str, Any]]:
+def _tools(run: RunReader) -> list[dict[str, Any]]:
     keys = ("name", "description", "parameters")
-    return [{"type": "function", "function": {key: tool[key] for key in keys}} for tool in run.get("tools")]
+    return [{"type": "function", "function": {key: tool[key] for key in keys}} for tool in run.tools]

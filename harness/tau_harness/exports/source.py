@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 
-from tau_harness.agents.model import system_prompt
-from tau_harness.results.runfile import Run
+from tau_harness.results.runfile import RunReader
 from tau_harness.results.types import Episode, Verdict
-from tau_harness.suites.base import RULES
+from tau_harness.suites import SUITES
 from tau_server.log import Event
 
 NOT_PLAYED = "Not played yet."
 
 
-def planned_episodes(run: Run) -> Iterator[Episode]:
+def planned_episodes(run: RunReader) -> Iterator[Episode]:
     """Those not yet played are among them as unscored, so that their absence cannot raise a score."""
     stopping = run.settings.stop_on_fail
     for task, count in run.trials.items():
@@ -27,7 +26,7 @@ def planned_episodes(run: Run) -> Iterator[Episode]:
                 break
 
 
-def system_message(run: Run) -> dict[str, str]:
+def system_message(run: RunReader) -> dict[str, str]:
     """The prompt of our own tool-calling agent, which holds the policy unless the run withheld it."""
-    policy = None if run.identity.get("no_policy") else run.get("policy")
-    return {"role": "system", "content": system_prompt(RULES[run.identity["suite"]], policy)}
+    policy = None if run.identity.get("no_policy") else run.policy
+    return {"role": "system", "content": SUITES[run.identity["suite"]].with_texts(run.texts).system_prompt(policy)}

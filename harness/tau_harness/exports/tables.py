@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 from tau_harness.display.transcript import Transcript, write_tools
 from tau_harness.exports.source import planned_episodes
-from tau_harness.results.runfile import Run
+from tau_harness.results.runfile import RunReader
 from tau_harness.results.types import Episode, dollars
 from tau_server.console import printable
 
@@ -20,7 +20,7 @@ _FORMULA = re.compile(r'(^|;)(?=[\s"]*[=+\-@＝＋－＠])')
 _NOT_XML = re.compile(r"[\ud800-\udfff\ufffe\uffff]")
 
 
-def spreadsheet(run: Run) -> Iterator[str]:
+def spreadsheet(run: RunReader) -> Iterator[str]:
     metrics, ratings = set[str](), set[str]()
     for episode in run.episodes(logs=False):
         metrics.update(episode.metrics)
@@ -38,7 +38,7 @@ def spreadsheet(run: Run) -> Iterator[str]:
         yield lines.getvalue()
 
 
-def junit(run: Run) -> Iterator[str]:
+def junit(run: RunReader) -> Iterator[str]:
     name, transcript = f"{run.identity['domain']}.{run.identity['suite']}", Transcript(write_tools(run))
     root, counts = ElementTree.Element("testsuites"), Counter[str]()
     suite = ElementTree.SubElement(root, "testsuite", name=_xml(name), errors="0")

@@ -10,9 +10,9 @@ from tau_domains.task import Task
 from tau_harness.exports.source import planned_episodes, system_message
 from tau_harness.replay.read import ENDING_KEY, SUITE_KEY
 from tau_harness.results.chat import calls_by_id, chat_messages
-from tau_harness.results.runfile import Run
+from tau_harness.results.runfile import RunReader
 from tau_harness.results.types import Episode
-from tau_harness.suites.base import RULES
+from tau_harness.suites import SUITES
 from tau_server.console import notice
 from tau_server.log import NORMAL_ENDINGS, Ending, Event
 
@@ -27,20 +27,21 @@ _TERMINATIONS: dict[Ending, str] = {
     "step_limit": "max_steps",
     "error_limit": "too_many_errors",
     "time_limit": "timeout",
+    "wrong_write": "agent_error",
     "agent_error": "agent_error",
 }
 # tau3 needs an object. An empty one might run, whereas no tool takes this.
 _UNREADABLE = {"unreadable_arguments": True}
 
 
-def tau1(run: Run) -> Iterator[str]:
+def tau1(run: RunReader) -> Iterator[str]:
     _warn(run)
     system, origin = system_message(run), _origin(run, "tau1")
     yield from _json_list(_tau1_episode(run.tasks[e.task], e, system) | origin for e in planned_episodes(run))
     yield "\n"
 
 
-def tau3(run: Run) -> Iterator[str]:
+def tau3(run: RunReader) -> Iterator[str]:
     _warn(run)
     # A run keeps no clock times, and the format requires them.
     stamp = datetime.fromtimestamp(run.path.stat().st_mtime).isoformat()
@@ -51,13 +52,13 @@ def tau3(run: Run) -> Iterator[str]:
     yield "}\n"
 
 
-def _warn(run: Run) -> None:
-    grades_handoff = run.identity["suite"] == "builtin"
+def _warn(run: RunReader) -> None:
+    grades_handoff = not SUITES[run.identity["suite"]].upstream
     if any(t.setup or t.alternatives or (grades_handoff and t.handoff is not None) for t in run.tasks.values()):
         notice("The rewards are the run's, but this format cannot hold all that its tasks are graded on.")
 
 
-def _origin(run: Run, usual: str) -> Json:
+def _origin(run: RunReader, usual: str) -> Json:
     """Else a replay would grade it on the data of the format's suite, and call the result that suite's score."""
     return {} if run.identity["suite"] == usual else {SUITE_KEY: run.identity["suite"]}
 
@@ -113,9 +114,9 @@ def _tau1_episode(task: Task, episode: Episode, system: Json) -> Json:
     }
 
 
-def _tau3_info(run: Run) -> Json:
-    identity = run.identity
-    options = RULES[identity["suite"]].options
+def _tau3_info(run: RunReader) -> Json:
+    identity: dict[str, Any] = dict(run.identity)
+    options = SUITES[identity["suite"]].options
 
     def side(role: str, implementation: str) -> Json:
         sent = identity.get("params", {}).get(role)
@@ -130,8 +131,11 @@ def _tau3_info(run: Run) -> Json:
         "max_errors": options.max_errors or 0,
         "seed": identity.get("seed"),
         "agent_info": side("agent", "llm_agent"),
-        "user_info": {**side("user", "user_simulator"), "global_simulation_guidelines": run.get("user_guidelines")},
-        "environment_info": {"domain_name": identity["domain"], "policy": run.get("policy"), "tool_defs": None},
+        "user_info": {
+            **side("user", "user_simulator"),
+            "global_simulation_guidelines": run.texts.get("user_guidelines"),
+        },
+        "environment_info": {"domain_name": identity["domain"], "policy": run.policy, "tool_defs": None},
     }
 
 

@@ -17,7 +17,7 @@ from tau_domains.text_files import MEGABYTE, read_text
 from tau_harness.config.settings import Settings
 from tau_harness.results.runfile import is_run_file, read_run
 from tau_harness.results.types import Episode, Judgement, Usage
-from tau_harness.suites.base import RULES
+from tau_harness.suites import SUITES
 from tau_harness.users import STOP
 from tau_server.limits import encodable, limit_violation
 from tau_server.log import ENDINGS, Ending, Event
@@ -121,8 +121,11 @@ def _from_run(path: Path) -> Recording:
     with read_run(path) as run:
         passed = {"passed": True, "failed": False, "unscored": None}
         return Recording(
-            **{key: run.identity[key] for key in ("suite", "domain", "agent", "user")},
-            policy=run.get("policy"),
+            suite=run.identity["suite"],
+            domain=run.identity["domain"],
+            agent=run.identity["agent"],
+            user=run.identity["user"],
+            policy=run.policy,
             tasks=run.tasks,
             episodes=[Recorded(episode, passed[episode.outcome]) for episode in run.episodes()],
             planned=run.trials,
@@ -145,7 +148,7 @@ def _read_each(recording: Recording, entries: Any, read: Callable[[Any], Recorde
                 continue
             recording.episodes.append(read(entry))
             seen.add(mark)
-            if entry.get(SUITE_KEY) in tuple(RULES):
+            if entry.get(SUITE_KEY) in tuple(SUITES):
                 recording.exported_from = entry[SUITE_KEY]
         except (*_UNREADABLE, InputError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())[:200]

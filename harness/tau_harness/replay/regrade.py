@@ -17,9 +17,10 @@ from tau_harness.analysis.summary import Summary, summarise
 from tau_harness.config import validate
 from tau_harness.config.settings import Settings
 from tau_harness.replay.read import Recorded, Recording, read_recording
-from tau_harness.results.runfile import new_run
+from tau_harness.results.runfile import read_run
 from tau_harness.results.types import Episode
-from tau_harness.run.benchmark import Benchmark, load_tasks, source_of, warn_of_altered_data
+from tau_harness.results.writer import save_whole_run
+from tau_harness.suites.benchmark import Benchmark, load_tasks, source_of, warn_of_altered_data
 from tau_server.console import notice, printable
 
 SHOWN = 10
@@ -72,14 +73,22 @@ def replay(path: Path, given: Mapping[str, Any], fresh_tasks: bool = False) -> R
     identity = {**suite.identity, "agent": recording.agent, "user": recording.user, "seed": settings.seed}
     disagreements: list[Disagreement] = []
     compared: Counter[str] = Counter()
-    with new_run(replace(settings, k=min(trials[task] for task in tasks)), f"{domain.name}-replay") as run:
-        floor = {task.id: assessor.grader.null_outcome(task) for task in tasks.values()}
-        about: dict[str, Any] = {"identity": identity, "replay": {"file": path.name, "fresh_tasks": fresh_tasks}}
-        about["replay"]["lost"] = _lost(recording, tasks)
-        run.store_suite(domain, list(tasks.values()), trials, floor, **about)
-        for recorded in episodes:
-            compared += _rerun(recorded, tasks[recorded.episode.task], assessor, disagreements)
-            run.save(recorded.episode)
+    floor = {task.id: assessor.grader.null_outcome(task) for task in tasks.values()}
+    about = {"file": path.name, "fresh_tasks": fresh_tasks, "lost": _lost(recording, tasks)}
+    for recorded in episodes:
+        compared += _rerun(recorded, tasks[recorded.episode.task], assessor, disagreements)
+    saved = save_whole_run(
+        replace(settings, k=min(trials[task] for task in tasks)),
+        f"{domain.name}-replay",
+        domain,
+        list(tasks.values()),
+        trials,
+        floor,
+        [recorded.episode for recorded in episodes],
+        identity=identity,
+        replay=about,
+    )
+    with read_run(saved) as run:
         summary = summarise(run)
     if compared["different"] > compared.total() / 2:
         notice("Most observations differ. The recording was likely made on other data, so do not trust this score.")

@@ -15,8 +15,9 @@ from tau_harness.display import summary_text
 from tau_harness.report import figures, saving
 from tau_harness.report.figures import Figures
 from tau_harness.report.payload import as_text, payload
-from tau_harness.results.runfile import Run, read_run
+from tau_harness.results.runfile import RunReader, read_run
 from tau_harness.results.types import CAUSES, FINDINGS, Episode
+from tau_harness.suites.labels import comparability, suite_label
 
 STYLES = ("base.css", "overview.css", "grid.css", "episode.css")
 SCRIPTS = ("data.js", "elements.js", "grid.js", "conversation.js", "episode.js")
@@ -37,7 +38,7 @@ def write_report(source: Path, out: Path | None, plots: Path | None, plot_format
     return list(contents)
 
 
-def _page(run: Run, shown: Figures) -> str:
+def _page(run: RunReader, shown: Figures) -> str:
     templates = Environment(
         loader=PackageLoader(__name__, "page"),
         autoescape=True,
@@ -53,6 +54,8 @@ def _page(run: Run, shown: Figures) -> str:
     return templates.get_template("report.html").render(
         run=run,
         link=_link,
+        suite=suite_label(run.identity),
+        caution=comparability(run.identity),
         setup={name: json.dumps(value, ensure_ascii=False) for name, value in run.identity.items()},
         figures=shown,
         summary=shown.summary,

@@ -13,7 +13,7 @@ from tau_harness.analysis import stats
 from tau_harness.analysis.summary import Range, Summary, Trials, all_pass, curve, padded, summarise
 from tau_harness.display.summary_text import dollar_text
 from tau_harness.display.transcript import write_tools
-from tau_harness.results.runfile import Run
+from tau_harness.results.runfile import RunReader
 from tau_harness.results.types import Episode, dollars
 
 MOST_WRITES, MOST_GROUPS, BINS = 4, 16, 20
@@ -105,7 +105,7 @@ class Row(NamedTuple):
 
 
 class Figures:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: RunReader) -> None:
         self.summary = summarise(run)
         self.write_tools = write_tools(run)
         played: dict[str, list[Episode]] = defaultdict(list)

@@ -8,10 +8,9 @@ from typing import Any
 
 from tau_domains.task import Action
 from tau_harness.display.summary_text import dollar_text
-from tau_harness.grading.grader import ENDING_TEXTS
 from tau_harness.report.figures import Figures, Row, duration, words
-from tau_harness.results.runfile import Run
-from tau_harness.results.types import Episode, Finding, Verdict, dollars
+from tau_harness.results.runfile import RunReader
+from tau_harness.results.types import ENDING_TEXTS, Episode, Finding, Verdict, dollars
 from tau_server.console import printable
 from tau_server.log import Event
 
@@ -19,7 +18,7 @@ CHUNK_CHARACTERS = 500_000
 Json = dict[str, Any]
 
 
-def payload(run: Run, figures: Figures) -> tuple[list[Json], list[str]]:
+def payload(run: RunReader, figures: Figures) -> tuple[list[Json], list[str]]:
     chunks, tasks = _Chunks(), []
     ranks = {row.task.id: rank for rank, row in enumerate(figures.worst_first)}
     for row in figures.rows:

@@ -14,9 +14,11 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from tau_domains.errors import InputError
 from tau_harness.analysis.summary import Summary
-from tau_harness.display.summary_text import percent
+from tau_harness.display.summary_text import agent_label, percent
 from tau_harness.report import saving
 from tau_harness.report.figures import Figures, Group, Point, curves, words
+from tau_harness.suites import SUITES
+from tau_harness.suites.labels import comparability
 from tau_server.console import printable
 
 # Okabe and Ito's colours, which stay apart with any colour vision. Markers and dashes repeat what they say.
@@ -129,14 +131,13 @@ def _axes(figure: Figure, title: str, columns: int = 1, position: int = 1) -> Ax
 def _caption(summaries: Sequence[Summary]) -> str:
     first = summaries[0]
     caption = f"{_plain(first.domain)} ({first.suite}) · {first.tasks:,} tasks"
-    if first.suite != "builtin":
+    if SUITES[first.suite].upstream:
         return f"{caption} · suite by Sierra"
-    return caption + " · not comparable with Sierra's published scores" * (first.domain in ("retail", "airline"))
+    return f"{caption} · not comparable with Sierra's published scores" if comparability(first.identity) else caption
 
 
 def _label(summary: Summary) -> str:
-    agent = f"agent {_plain(summary.agent)}" + " (calibration)" * summary.calibration
-    agent += " without the policy" * bool(summary.identity.get("no_policy"))
+    agent = f"agent {_plain(agent_label(summary))}"
     return agent if summary.complete else f"{agent}, INCOMPLETE: bounds only"
 
 

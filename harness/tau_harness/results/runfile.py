@@ -1,4 +1,4 @@
-"""The run file: one SQLite database with a run's settings, tasks, policy, base data and episodes.
+"""Read and create the run file: one SQLite database with a run's settings, tasks, policy, base data and episodes.
 
 Later commands read those and never regenerate them, so a better generator cannot change an old run.
 """
@@ -7,29 +7,35 @@ import itertools
 import json
 import sqlite3
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
 from tau_domains.database import Tables
-from tau_domains.domain import Domain
 from tau_domains.errors import InputError
 from tau_domains.task import Task
 from tau_harness.config.settings import Settings
 from tau_harness.config.validate import SETTINGS
-from tau_harness.results.types import Episode, Outcome, Usage, add_usage
+from tau_harness.results.types import Episode, Identity, Usage, add_usage
 from tau_server.log import LOG
-from tau_server.sqlite import Format, sole_writer, transaction, writing
+from tau_server.sqlite import Format, lacks, sole_writer
 
+# Version 2 added this table. A row has no record while its attempt is played, or if a kill ended that.
+ATTEMPTS = """
+    CREATE TABLE IF NOT EXISTS attempts (
+        task TEXT NOT NULL, trial INTEGER NOT NULL, number INTEGER NOT NULL, episode TEXT, log TEXT,
+        PRIMARY KEY (task, trial, number)
+    ) WITHOUT ROWID
+"""
 FORMAT = Format(
     name="run file",
     application_id=0x74617552,  # "tauR"
-    version=1,
-    schema="""
+    version=2,
+    schema=f"""
         CREATE TABLE tasks (
             position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, trials INTEGER NOT NULL,
             nothing_passes INTEGER NOT NULL, task TEXT NOT NULL
@@ -37,38 +43,70 @@ FORMAT = Format(
         CREATE TABLE episodes (
             task TEXT NOT NULL, trial INTEGER NOT NULL, outcome TEXT NOT NULL, episode TEXT NOT NULL,
             log TEXT NOT NULL, PRIMARY KEY (task, trial)
-        )
+        );
+        {ATTEMPTS}
     """,
 )
 
 
-class Run:
+class Attempt(NamedTuple):
+    """An earlier try at an episode."""
+
+    number: int
+    episode: Episode | None
+    """None if it was lost to a kill."""
+
+
+class RunReader:
     def __init__(self, path: Path, db: sqlite3.Connection) -> None:
         self.path, self._db = path, db
 
-    def get(self, key: str, default: Any = None) -> Any:
-        """A JSON value of the table `about`."""
-        row = self._db.execute("SELECT value FROM about WHERE key = ?", (key,)).fetchone()
-        return json.loads(row[0]) if row else default
-
-    def put(self, **values: Any) -> None:
-        with transaction(self._db):
-            self._put(values)
-
     @property
     def settings(self) -> Settings:
-        return SETTINGS.validate_python(self.get("settings"))
-
-    def change_settings(self, settings: Settings) -> None:
-        with transaction(self._db):
-            self._put({"settings": _stored(settings)})
-            self._db.execute("UPDATE tasks SET trials = max(trials, ?)", (settings.k,))
+        return SETTINGS.validate_python(self._about("settings"))
 
     @property
-    def identity(self) -> dict[str, Any]:
-        """All that must be alike for two runs to be compared. It is empty until the suite has been stored."""
-        identity: dict[str, Any] = self.get("identity", {})
+    def identity(self) -> Identity:
+        """It is empty until the benchmark has been stored."""
+        identity: Identity = self._about("identity", {})
         return identity
+
+    @property
+    def policy(self) -> str:
+        return str(self._about("policy"))
+
+    @property
+    def tools(self) -> list[dict[str, Any]]:
+        """The agent's tools, each with its name, description, parameters and whether it writes."""
+        return list(self._about("tools"))
+
+    @property
+    def texts(self) -> dict[str, str]:
+        """The prompts that came with the suite's data."""
+        guidelines = self._about("user_guidelines")  # version 1 had only this one
+        return dict(self._about("texts", {"user_guidelines": guidelines} if guidelines else {}))
+
+    @property
+    def examples(self) -> str | None:
+        """The few-shot part of the agent's prompt."""
+        examples: str | None = self._about("examples")
+        return examples
+
+    @property
+    def folder(self) -> str | None:
+        """Where the run began, if it imports the user's modules."""
+        folder: str | None = self._about("folder")
+        return folder
+
+    @property
+    def replay(self) -> dict[str, Any]:
+        """What is known of the recording, if the run is a replay."""
+        return dict(self._about("replay", {}))
+
+    @property
+    def warnings(self) -> list[str]:
+        """The reasons to doubt the score that were found when the run was set up, or that concern the file."""
+        return list(dict.fromkeys(filter(None, [*self._about("warnings", []), lacks(self.path)])))
 
     @cached_property
     def tasks(self) -> dict[str, Task]:
@@ -85,55 +123,36 @@ class Run:
         """The tasks that doing nothing passes."""
         return {row[0] for row in self._db.execute("SELECT id FROM tasks WHERE nothing_passes")}
 
+    @property
+    def floor_if_judged(self) -> list[str]:
+        """The tasks on which only a judge could fail an agent that does nothing."""
+        return list(self._about("floor_if_judged", []))
+
+    @property
+    def check_usage(self) -> dict[str, Usage]:
+        """What the checks before the run have cost. Version 1 added the episodes that it played again."""
+        return {role: Usage(**usage) for role, usage in self._about("other_usage", {}).items()}
+
+    @property
+    def other_usage(self) -> dict[str, Usage]:
+        """What was spent outside the saved episodes: on checks, and on earlier attempts."""
+        total = self.check_usage
+        for (record,) in self._attempts("episode", "episode IS NOT NULL"):
+            add_usage(total, _episode(record, "[]").usage)
+        return total
+
+    @property
+    def has_calls(self) -> bool:
+        """Whether the agent called a tool in any episode."""
+        return bool(self._db.execute("""SELECT 1 FROM episodes WHERE instr(log, '"kind":"call"')""").fetchone())
+
     def tables(self) -> Tables:
         blob = self._db.execute("SELECT value FROM about WHERE key = 'database'").fetchone()[0]
         tables: Tables = json.loads(zlib.decompress(blob))
         return tables
 
-    def store_suite(
-        self,
-        domain: Domain,
-        tasks: Sequence[Task],
-        trials: Mapping[str, int],
-        floor: Mapping[str, Outcome],
-        **about: Any,
-    ) -> None:
-        """`floor` is how doing nothing fares on each task."""
-        rows = [
-            (task.id, trials[task.id], floor.get(task.id) == "passed", task.model_dump_json(exclude_defaults=True))
-            for task in tasks
-        ]
-        about["floor_if_judged"] = [task for task, outcome in floor.items() if outcome == "unscored"]
-        tools = [
-            {"name": name, "description": tool.description, "parameters": domain.schemas[name], "writes": tool.writes}
-            for name, tool in domain.offered.items()
-        ]
-        with transaction(self._db):
-            self._db.executemany("INSERT INTO tasks (id, trials, nothing_passes, task) VALUES (?, ?, ?, ?)", rows)
-            blob = zlib.compress(json.dumps(domain.tables).encode(), 1)
-            self._db.execute("INSERT INTO about VALUES ('database', ?)", (blob,))
-            self._put({"policy": domain.policy, "tools": tools, **about})
-        self.__dict__["tasks"] = {task.id: task for task in tasks}
-
-    def save(self, episode: Episode, *, replaces: Episode | None = None) -> None:
-        """Commit one episode. What an unscored one that it `replaces` cost still counts as spent."""
-        record = episode.model_dump_json(exclude={"log"})
-        row = episode.task, episode.trial, episode.outcome, record, LOG.dump_json(episode.log, exclude_defaults=True)
-        with transaction(self._db):
-            self._db.execute("INSERT OR REPLACE INTO episodes VALUES (?, ?, ?, ?, CAST(? AS TEXT))", row)
-            self._spend(replaces.usage if replaces else {})
-
-    def spend(self, usage: Mapping[str, Usage]) -> None:
-        with transaction(self._db):
-            self._spend(usage)
-
-    @property
-    def other_usage(self) -> dict[str, Usage]:
-        """What was spent outside the saved episodes: on the checks before a run, and on episodes played again."""
-        return {role: Usage(**usage) for role, usage in self.get("other_usage", {}).items()}
-
     def episodes(self, *, logs: bool = True) -> Iterator[Episode]:
-        """In the order of tasks, then trials. They are read one at a time, so a run of any size fits in memory."""
+        """Yield them by task and then trial, one at a time, so that a run of any size fits in memory."""
         columns = "episode, log" if logs else "episode, '[]'"
         query = f"SELECT {columns} FROM tasks CROSS JOIN episodes ON episodes.task = tasks.id ORDER BY position, trial"
         return itertools.starmap(_episode, self._db.execute(query))
@@ -143,18 +162,27 @@ class Run:
         row = self._db.execute(query, (task, trial)).fetchone()
         return _episode(*row) if row else None
 
-    def _spend(self, usage: Mapping[str, Usage]) -> None:
-        if usage:
-            add_usage(total := self.other_usage, usage)
-            self._put({"other_usage": {role: spent.model_dump() for role, spent in total.items()}})
+    def attempts(self, task: str, trial: int) -> list[Attempt]:
+        """Return an episode's earlier attempts, oldest first."""
+        rows = self._attempts("number, episode, log", "task = ? AND trial = ? ORDER BY number", task, trial)
+        return [Attempt(number, _episode(record, log) if record else None) for number, record, log in rows]
 
-    def _put(self, values: Mapping[str, Any]) -> None:
-        rows = [(key, json.dumps(value)) for key, value in values.items()]
-        self._db.executemany("INSERT OR REPLACE INTO about VALUES (?, ?)", rows)
+    def attempted(self) -> set[tuple[str, int]]:
+        """Return the task and trial of every episode that has an earlier attempt."""
+        return set(self._attempts("task, trial", "1"))
+
+    def _attempts(self, columns: str, condition: str, *values: object) -> list[Any]:
+        if not self._db.execute("SELECT 1 FROM sqlite_master WHERE name = 'attempts'").fetchone():
+            return []  # version 1
+        return self._db.execute(f"SELECT {columns} FROM attempts WHERE {condition}", values).fetchall()
+
+    def _about(self, key: str, default: Any = None) -> Any:
+        row = self._db.execute("SELECT value FROM about WHERE key = ?", (key,)).fetchone()
+        return json.loads(row[0]) if row else default
 
 
 def is_run_file(path: Path) -> bool:
-    """For a flag that takes a run or a text file."""
+    """Tell a run from a text file, for a flag that takes either."""
     try:
         with path.open("rb") as file:
             return file.read(6) == b"SQLite"
@@ -163,43 +191,58 @@ def is_run_file(path: Path) -> bool:
 
 
 @contextmanager
-def read_run(path: Path) -> Iterator[Run]:
-    """A consistent view, even while the run goes on in another process."""
+def read_run(path: Path) -> Iterator[RunReader]:
+    """Open a consistent view of a run, even while it goes on in another process."""
     with closing(FORMAT.connect(path)) as db, _undamaged(path):
         db.execute("BEGIN")
-        run = Run(path, db)
+        run = RunReader(path, db)
         if not run.identity:
-            raise InputError(f"{path} was stopped before its first episode. Run: tau-harness --resume {path}")
+            raise InputError(
+                lacks(path) or f"{path} was stopped before its first episode. Run: tau-harness --resume {path}"
+            )
         yield run
 
 
 @contextmanager
-def edit_run(path: Path) -> Iterator[Run]:
-    with closing(FORMAT.connect(path)) as db, sole_writer(path), _undamaged(path), writing(db):
-        yield Run(path, db)
+def follow_run(path: Path) -> Iterator[RunReader]:
+    """Open a view that sees each new commit, for the holder of the file's lock. The run may not have begun."""
+    with closing(FORMAT.connect(path)) as db, _undamaged(path):
+        yield RunReader(path, db)
 
 
 @contextmanager
-def new_run(settings: Settings, name: str) -> Iterator[Run]:
-    """At `settings.out`, or else under an unused name. If set-up fails before any episode, the file is removed."""
+def locked_run(path: Path) -> Iterator[Path]:
+    """Keep other writers out of an existing run."""
+    FORMAT.connect(path).close()
+    with sole_writer(path):
+        yield path
+
+
+@contextmanager
+def new_run(settings: Settings, name: str) -> Iterator[Path]:
+    """Create and lock a run file, at `settings.out` or a new name. Bad input before any episode removes it."""
     path = _reserve(settings, name)
-    started = False
-    try:
-        with edit_run(path) as run:
-            try:
-                yield run
-            finally:
-                started = next(run.episodes(logs=False), None) is not None
-    except BaseException as error:
-        if not started and _is_bad_input(error):
-            path.unlink(missing_ok=True)
-        raise
+    with sole_writer(path):
+        try:
+            yield path
+        except BaseException as error:
+            if _is_bad_input(error):
+                with follow_run(path) as run:
+                    started = bool(run.attempted()) or any(run.episodes(logs=False))
+                if not started:
+                    path.unlink()
+            raise
+
+
+def stored_settings(settings: Settings) -> dict[str, Any]:
+    stored: dict[str, Any] = SETTINGS.dump_python(settings, mode="json", exclude={"out", "resume"})
+    return stored
 
 
 def _reserve(settings: Settings, name: str) -> Path:
     numbered = (Path("runs") / f"{name}-{number:03}.db" for number in itertools.count(1))
     for path in [settings.out] if settings.out else numbered:
-        if not path.exists() and FORMAT.create(path, {"settings": json.dumps(_stored(settings))}):
+        if not path.exists() and FORMAT.create(path, {"settings": json.dumps(stored_settings(settings))}):
             return path
     raise InputError(f"{settings.out} exists. Choose another --out, or go on with it by --resume {settings.out}.")
 
@@ -214,11 +257,6 @@ def _undamaged(path: Path) -> Iterator[None]:
         yield
     except (sqlite3.DatabaseError, zlib.error) as error:
         raise InputError(f"{path} is damaged: {error}. Use an intact copy.") from None
-
-
-def _stored(settings: Settings) -> dict[str, Any]:
-    stored: dict[str, Any] = SETTINGS.dump_python(settings, mode="json", exclude={"out", "resume"})
-    return stored
 
 
 def _episode(record: str, log: str) -> Episode:

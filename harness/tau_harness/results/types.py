@@ -3,12 +3,26 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, Field, with_config
+from typing_extensions import TypedDict
 
 from tau_server.log import Ending, Event
 
 Outcome = Literal["passed", "failed", "unscored"]
 Fault = Literal["agent", "user", "task"]
+
+NEEDS_JUDGE = "This task has assertions that only a judge model can grade. Give --judge PROVIDER/MODEL."
+ENDING_TEXTS: dict[Ending, str] = {
+    "customer_left": "The customer left.",
+    "handoff": "The agent transferred the customer.",
+    "agent_left": "The agent ended the conversation.",
+    "step_limit": "The step limit was reached.",
+    "error_limit": "Too many calls failed.",
+    "time_limit": "The agent ran out of time.",
+    "agent_error": "The agent broke down.",
+    "wrong_write": "Trouble cut the episode short, after the agent had made a wrong change.",
+    "aborted": "The episode could not be played to its end.",
+}
 
 CAUSES = {
     "wrong_argument": "The agent made the right kind of change, with a wrong value in it.",
@@ -44,6 +58,15 @@ class Usage(BaseModel):
         self.input_tokens += other.input_tokens
         self.output_tokens += other.output_tokens
         self.dollars = None if self.dollars is None or other.dollars is None else self.dollars + other.dollars
+
+    def since(self, earlier: "Usage") -> "Usage":
+        """Return what has been added to an earlier total."""
+        return Usage(
+            calls=self.calls - earlier.calls,
+            input_tokens=self.input_tokens - earlier.input_tokens,
+            output_tokens=self.output_tokens - earlier.output_tokens,
+            dollars=None if self.dollars is None or earlier.dollars is None else self.dollars - earlier.dollars,
+        )
 
 
 def add_usage(total: dict[str, Usage], more: Mapping[str, Usage]) -> None:
@@ -81,6 +104,8 @@ class Verdict(BaseModel):
     differences: list[Difference] = []
     unsaid: list[str] = []
     """Required outputs that the agent never gave, whether or not the task is graded on them."""
+    parts: dict[str, bool] = {}
+    """Whether each graded part was met: ending, state, state_checks, calls, outputs, handoff, assertions."""
 
 
 class Judgement(BaseModel):
@@ -144,7 +169,44 @@ class Episode(BaseModel):
     """The MCP client's name, version and protocol version."""
     output: str = ""
     """What an agent's process printed."""
+    restarts: int = 0
+    """How many earlier attempts at it were given up, so that it was played again from its start."""
+    continued: int = 0
+    """How often it was cut short, and then continued from where it had stopped."""
+    replies: dict[str, list[Any]] | None = Field(default=None, repr=False)
+    """While it is unfinished, what each model or person has replied, from which it can be continued."""
 
     @property
     def outcome(self) -> Outcome:
         return self.verdict.outcome
+
+
+@with_config(ConfigDict(extra="allow"))
+class Identity(TypedDict, total=False):
+    """What must be alike for two runs to be compared. A replay has only the keys that its recording gives."""
+
+    domain: str
+    suite: str
+    options: dict[str, str]
+    """The settings that only some domains take."""
+    domain_digest: str
+    tasks_digest: str
+    agent: str
+    agent_model: str | None
+    agent_strategy: str
+    agent_arg: list[str]
+    user: str
+    user_strategy: str
+    personas: list[str]
+    judge: str | None
+    no_policy: bool
+    seed: int
+    split: str | None
+    wording: str
+    params: dict[str, dict[str, Any]]
+    """The request parameters as sent, by role."""
+    prompts: dict[str, str]
+    max_steps: int | None
+    max_errors: int | None
+    episode_timeout: float
+    versions: dict[str, str]

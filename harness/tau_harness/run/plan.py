@@ -1,164 +1,199 @@
-"""Who plays: the agent, the simulated user and the judge that the settings name."""
+"""The agent, the user and the judge of a run, built from its settings with every default resolved."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TypeVar
+
+import anyio
 
 from tau_domains.errors import InputError
-from tau_domains.generation.chance import Chance
 from tau_domains.task import Task
-from tau_harness.agents import Agent, calibration
-from tau_harness.agents.baseline import baseline
-from tau_harness.agents.external import client_agent
+from tau_domains.threads import in_thread
+from tau_harness.agents import AgentContext, AgentSetup
 from tau_harness.agents.few_shot import read_examples
-from tau_harness.agents.model import model_agent, tool_specs
+from tau_harness.agents.registry import AgentKind, agent_kind
+from tau_harness.analysis.assess import Assessor
 from tau_harness.config.model import ModelConfig
-from tau_harness.config.settings import Settings, flag
-from tau_harness.grading import judge
+from tau_harness.config.settings import RULES, Need, flag
+from tau_harness.episode.loop import Conversation
+from tau_harness.errors import Unscored, describe
+from tau_harness.grading.judge import awaits_judge, is_judged, judge
 from tau_harness.models.client import Model
-from tau_harness.results.types import Episode, Usage
-from tau_harness.run.benchmark import Benchmark
-from tau_harness.suites.base import RULES
-from tau_harness.users import User
-from tau_harness.users.human import HumanUser, StandInUser
-from tau_harness.users.model import ModelUser, personas, prompt_template
-from tau_harness.users.scripted import ScriptedUser
-from tau_server.mcp_servers import tool_list
+from tau_harness.models.for_episode import Replies
+from tau_harness.results.types import Episode, Identity, Usage, Verdict, add_usage
+from tau_harness.run.request import Request
+from tau_harness.suites.benchmark import Benchmark
+from tau_harness.users import UserContext
+from tau_harness.users.model import personas
+from tau_harness.users.registry import choose_user
+from tau_server.control_client import SessionHandle
+from tau_server.log import Event
 from tau_server.session import SessionOptions
 
-_MODEL_OPTIONS = ("base_url", "key_var", "temperature", "params")
+T = TypeVar("T")
 
 
 class RunPlan:
-    """`examples` and `roles` are given when they were settled earlier: on resume, and on a worker."""
-
     def __init__(
         self,
-        settings: Settings,
-        suite: Benchmark,
+        request: Request,
+        benchmark: Benchmark,
         examples: str | None = None,
-        roles: Mapping[str, ModelConfig] | None = None,
-        agent: Agent | None = None,
+        configs: Mapping[str, ModelConfig] | None = None,
+        kind: AgentKind | None = None,
     ) -> None:
-        self.settings, self.suite, self.rules = settings, suite, RULES[suite.domain.edition.name]
-        self.user = self._user_name()
+        """`examples` and `configs` are given if they were settled earlier: on resume, and on a Ray worker."""
+        self.request, self.benchmark, self.suite = request, benchmark, benchmark.suite
+        self.settings = settings = replace(request.settings, suite=benchmark.domain.edition.name)
+        self.agent_kind = kind or agent_kind(settings.agent)
+        tasks, calibration = benchmark.tasks.values(), self.agent_kind.calibration
+        self.user_name, self.user_kind = choose_user(settings, tasks, calibration=calibration)
+        self._meets = {*self.agent_kind.meets, *self.user_kind.meets}
+        self._refuse_idle_settings(request.given)
         self.personas = personas(settings.persona)
-        self._user_prompt = prompt_template(suite.user_guidelines, settings.user_strategy)
-        agent = agent or self._agent_without_model()
-        self._refuse_idle_options(agent)
-        self.examples = read_examples(settings, suite) if examples is None else examples
-        roles = self._roles(agent is None) if roles is None else roles
-        self.models = {name: Model(role, settings.attempts, settings.request_timeout) for name, role in roles.items()}
-        self.agent = agent or model_agent(self.models["agent"], settings.agent_strategy, self.rules, self.examples)
+        self.examples = read_examples(settings, benchmark) if examples is None else examples
+        pauses: dict[Any, float] = {}
+        self.models = {
+            role: Model(config, settings.attempts, settings.request_timeout, pauses)
+            for role, config in (self._model_configs() if configs is None else configs).items()
+        }
+        setup = AgentSetup(
+            settings, benchmark, self.models.get("agent"), self.examples, request.functions, request.token
+        )
+        self.agent = self.agent_kind.build(setup)
+        self.assessor = Assessor(benchmark.domain)
+        self.seconds = settings.episode_timeout or self.agent.seconds
+        self.max_steps = settings.max_steps or self.suite.options.max_steps
+        self.concurrency = 1 if self.user_kind.interactive else settings.concurrency or self.agent.concurrency
 
     @property
-    def concurrency(self) -> int:
-        return 1 if self.user == "human" else self.settings.concurrency or self.agent.concurrency
+    def identity(self) -> Identity:
+        settings, models = self.settings, self.models
+        prompts = dict(self.agent.prompts)
+        if self.user_kind.prompt:
+            prompts["user"] = self.user_kind.prompt(self.suite, settings)
+        if "judge" in models:
+            prompts["judge"] = self.suite.prompts.judge
+        packages = ["tau-harness", "mcp", *(name for model in models.values() for name in model.versions())]
+        return {
+            **self.benchmark.identity,
+            "agent": settings.agent,
+            "agent_model": settings.agent_model,
+            "agent_strategy": settings.agent_strategy,
+            "agent_arg": list(settings.agent_arg),
+            "user": self.user_name,
+            "user_strategy": settings.user_strategy,
+            "personas": self.personas,
+            "judge": models["judge"].role.model if "judge" in models else None,
+            "no_policy": settings.no_policy,
+            "seed": settings.seed,
+            "split": settings.split,
+            "params": {role: model.role.sent for role, model in models.items()},
+            "prompts": prompts,
+            "max_steps": self.max_steps,
+            "max_errors": self.suite.options.max_errors,
+            "episode_timeout": self.seconds,
+            "versions": {name: version(name) for name in packages} | self.user_kind.versions,
+        }
 
-    def options(self, task: Task) -> SessionOptions:
-        policy = not (self.settings.no_policy or self.agent.briefed)
-        steps = self.settings.max_steps or self.rules.options.max_steps
-        update = {"setup": task.setup, "policy": policy, "messaging": self.agent.messaging, "max_steps": steps}
-        return self.rules.options.model_copy(update=update)
-
-    def new_user(self, task: Task, episode: Episode) -> User:
-        if self.user == "scripted":
-            assert task.script
-            return ScriptedUser(task.script, Chance("user", self.settings.seed, task.id, episode.trial))
-        if "user" not in self.models:
-            return HumanUser(task.instruction) if self.user == "human" else StandInUser()
-        if self.personas:  # each task starts somewhere else in the list, so that even one trial mixes them
-            offset = Chance("persona", task.id).between(0, len(self.personas) - 1)
-            episode.persona = self.personas[(offset + episode.trial) % len(self.personas)]
-        strategy, prompt = self.settings.user_strategy, self._user_prompt
-        return ModelUser(self.models["user"], strategy, prompt, task.instruction, episode.persona, episode.usage)
-
-    async def check(self, name: str) -> Usage:
-        """One small call to a role's model, with the tools if it will be offered them."""
-        calls_tools = name == "agent" and self.settings.agent_strategy in ("tool-calling", "few-shot")
-        tools = tool_specs(tool_list(self.suite.domain, messaging=False)) if calls_tools else None
-        usage = await self.models[name].check(tools)
+    async def check(self, role: str) -> Usage:
+        """Make one small call to a role's model, in the shape of its real requests."""
+        model = self.models[role]
+        usage = await (self.agent.check() if role == "agent" and self.agent.check else model.check())
         if self.settings.max_cost is not None and usage.dollars is None:
             raise InputError(
-                f"--max-cost cannot count {self.models[name].role.model}, which has no known price. Give one with "
-                f"""--{name}-params '{{"input_cost_per_token": 1e-6, "output_cost_per_token": 4e-6}}'."""
+                f"--max-cost cannot count {model.role.model}, which has no known price. Give one with "
+                f"""--{role}-params '{{"input_cost_per_token": 1e-6, "output_cost_per_token": 4e-6}}'."""
             )
         return usage
 
-    @property
-    def identity(self) -> dict[str, Any]:
-        settings, models = self.settings, self.models
-        prompts = {**self.agent.prompts, "user": "user" in models and self._user_prompt}
-        prompts["judge"] = "judge" in models and judge.PROMPT
-        chosen = ("agent", "agent_model", "agent_strategy", "user_strategy", "no_policy", "seed", "split")
-        return {
-            **{name: getattr(settings, name) for name in chosen},
-            "agent_arg": list(settings.agent_arg),
-            "user": self.user,
-            "personas": self.personas,
-            "judge": models["judge"].role.model if "judge" in models else None,
-            "params": {name: model.role.sent for name, model in models.items()},
-            "prompts": {name: text for name, text in prompts.items() if text},
-            "max_steps": settings.max_steps or self.rules.options.max_steps,
-            "max_errors": self.rules.options.max_errors,
-            "episode_timeout": settings.episode_timeout or self.agent.seconds,
-            "versions": {name: version(name) for name in ("tau-harness", "mcp", *["litellm"] * bool(models))},
-        }
+    async def close(self) -> None:
+        with anyio.CancelScope(shield=True):
+            for model in self.models.values():
+                await model.close()
 
-    def _user_name(self) -> str:
-        name = self.settings.user or "scripted"
-        name = name.lower() if name.lower() in ("scripted", "human") else name
-        unscripted = next((task for task in self.suite.tasks.values() if not task.script), None)
-        if name != "scripted" or not unscripted:
-            return name
-        if self.settings.agent in ("oracle", "null"):
-            return "stand-in"
-        raise InputError(
-            f"Task {unscripted.id} of {self.suite.domain.edition.name} has no script for the scripted user. "
-            "Give --user PROVIDER/MODEL or --user human, or test the set-up with --agent oracle."
+    async def session_options(self, task: Task) -> SessionOptions:
+        return self.suite.options.model_copy(
+            update={
+                "setup": await self.run_tools(len(task.setup_actions), self.assessor.grader.setup, task),
+                "policy": not (self.settings.no_policy or self.agent.briefed),
+                "messaging": self.agent.messaging,
+                "max_steps": self.max_steps,
+                "tool_timeout": self.settings.tool_timeout,
+            }
         )
 
-    def _agent_without_model(self) -> Agent | None:
-        match self.settings.agent:
-            case "oracle":
-                return calibration.oracle(self.suite.tasks)
-            case "null":
-                return calibration.NULL
-            case "baseline":
-                return baseline(self.suite.domain.name)
-        return client_agent(self.settings)
+    def agent_context(self, session: SessionHandle, episode: Episode) -> AgentContext:
+        domain = self.benchmark.domain
+        policy = None if self.settings.no_policy else domain.policy
+        return AgentContext(session, policy, self.suite, self.seconds, episode, domain.offered, not domain.quick)
 
-    def _roles(self, agent_is_model: bool) -> dict[str, ModelConfig]:
-        settings, roles = self.settings, {}
-        if agent_is_model:
-            roles["agent"] = ModelConfig.of(settings, "agent", 0)
-        if self.user not in ("scripted", "human", "stand-in"):
-            roles["user"] = ModelConfig.of(settings, "user", self.rules.user_temperature)
-        if any(map(judge.is_judged, self.suite.tasks.values())):
+    def conversation(self, session: SessionHandle, task: Task, episode: Episode) -> Conversation:
+        """Return the customer's side of an episode."""
+        replies = Replies(episode, "user")
+        context = UserContext(task, episode, session, self.settings, self.suite, self.models.get("user"), replies)
+        seconds = math.inf if self.user_kind.interactive else self.seconds
+        return Conversation(session, self.user_kind.build(context), self.suite, seconds, replies)
+
+    async def assess(self, task: Task, episode: Episode) -> None:
+        """Grade an episode whose log has ended, and explain the verdict."""
+        calls = len(episode.log) + len(task.actions) + sum(map(len, task.alternatives))
+        try:
+            # On a copy, since a thread that has run out of time goes on.
+            graded = episode if self.benchmark.domain.quick else episode.model_copy(deep=True)
+            await self.run_tools(calls, self.assessor.assess, task, graded)
+            vars(episode).update(vars(graded))
+        except Unscored as error:
+            episode.log[-1] = Event(kind="end", ending="aborted", text=str(error), evidence=error.evidence)
+            episode.ending, episode.verdict = "aborted", Verdict(outcome="unscored", reasons=[str(error)])
+
+    async def judge(self, task: Task, episode: Episode) -> dict[str, Usage]:
+        """Settle a verdict that waits for the judge, or record why it still waits. Return what that cost."""
+        spent: dict[str, Usage] = {}
+        if "judge" in self.models and awaits_judge(episode):
+            try:
+                episode.judgements = await judge(self.models["judge"], self.suite.prompts, task, episode.log, spent)
+                await self.assess(task, episode)
+            except Unscored as error:
+                if episode.outcome == "unscored":
+                    episode.verdict.reasons = [describe(error)]
+            add_usage(episode.usage, spent)
+        return spent
+
+    async def run_tools(self, calls: int, function: Callable[..., T], *arguments: Any) -> T:
+        """Call a function that makes about this many tool calls, off the event loop if they may be slow."""
+        if self.benchmark.domain.quick or not calls:
+            return function(*arguments)
+        with anyio.move_on_after(calls * self.settings.tool_timeout):
+            return await in_thread(function, *arguments)
+        raise Unscored("A tool hung while it was run for grading. Fix it, or raise --tool-timeout.", "tool timeout")
+
+    def _model_configs(self) -> dict[str, ModelConfig]:
+        settings, configs = self.settings, {}
+        if Need.MODEL_AGENT in self._meets:
+            configs["agent"] = ModelConfig.of(settings, "agent", 0)
+        if Need.MODEL_USER in self._meets:
+            configs["user"] = ModelConfig.of(settings, "user", self.suite.user_temperature)
+        if any(map(is_judged, self.benchmark.tasks.values())):
             if settings.judge:
-                roles["judge"] = ModelConfig.of(settings, "judge", 0)
-            elif user := roles.get("user"):
+                configs["judge"] = ModelConfig.of(settings, "judge", 0)
+            elif user := configs.get("user"):
                 own = ModelConfig.of(replace(settings, judge=user.model), "judge", 0)
                 params = {key: value for key, value in user.params.items() if key != "temperature"} | dict(own.params)
                 if not own.base_url:
                     own = replace(own, base_url=user.base_url, key_var=own.key_var or user.key_var)
-                roles["judge"] = replace(own, params=params)
-        return roles
+                configs["judge"] = replace(own, params=params)
+        return configs
 
-    def _refuse_idle_options(self, agent: Agent | None) -> None:
-        """An option that does nothing would make a run claim a method that it never used."""
-        idle: dict[str, str] = {}
-        if agent:
-            options = _MODEL_OPTIONS[2:] if agent.external else _MODEL_OPTIONS
-            idle |= dict.fromkeys(["agent_strategy", *(f"agent_{o}" for o in options)], "--agent PROVIDER/MODEL")
-        if not (agent and agent.external):
-            idle |= dict.fromkeys(["agent_model", "agent_arg"], "a client such as --agent claude-code")
-        if self.user in ("scripted", "human", "stand-in"):
-            names = ["persona", "user_strategy", *(f"user_{option}" for option in _MODEL_OPTIONS)]
-            idle |= dict.fromkeys(names, "--user PROVIDER/MODEL")
-        if self.settings.agent_strategy != "few-shot":
-            idle["examples"] = "--agent-strategy few-shot"
-        for name, needed in idle.items():
-            if getattr(self.settings, name) not in (getattr(Settings, name), []):
-                raise InputError(f"{flag(name)} is for {needed}. Give that, or leave it out.")
+    def _refuse_idle_settings(self, given: Collection[str]) -> None:
+        """Refuse a setting that would do nothing, so that a run never claims a method that it did not use."""
+        settings = self.settings
+        for name in sorted(name for name in given if not settings.is_default(name)):
+            if (need := RULES[name].needs) and need not in self._meets:
+                raise InputError(f"{flag(name)} is for {need.value}. Give that, or leave it out.")
+            if name.startswith("judge") and not self.benchmark.has_assertions:
+                raise InputError(f"{flag(name)} is for tasks with assertions, and these have none. Leave it out.")
+        if settings.examples and settings.agent_strategy != "few-shot":
+            raise InputError("--examples is for --agent-strategy few-shot. Give that, or leave it out.")

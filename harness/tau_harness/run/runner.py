@@ -1,121 +1,158 @@
-"""Take an open run file as far as it can go: load the suite, check the models, and play what is missing."""
+"""Take a run as far as it can go: open its file, check the models, record what it is, and play what is missing.
 
-from collections.abc import Callable, Mapping
-from contextlib import AsyncExitStack, nullcontext
+The file comes first and everything slow after it, so that a kill never loses the run.
+"""
+
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, contextmanager
 from pathlib import Path
-from typing import Any
-
-import anyio
 
 from tau_domains.domain import digest
 from tau_domains.errors import InputError
-from tau_harness.config import validate
-from tau_harness.config.imports import Metrics, import_from
-from tau_harness.grading.grader import Grader
-from tau_harness.grading.judge import is_judged
-from tau_harness.results.runfile import Run
-from tau_harness.results.types import Usage
+from tau_domains.threads import in_thread
+from tau_harness.analysis.summary import Summary, summarise
+from tau_harness.blocking import in_event_loop, run_blocking
+from tau_harness.errors import Unscored
+from tau_harness.results.runfile import RunReader, follow_run, locked_run, new_run, read_run, stored_settings
+from tau_harness.results.types import Identity, add_usage
+from tau_harness.results.writer import RunWriter, write_run
 from tau_harness.run import ray
-from tau_harness.run.benchmark import (
-    ask_server,
-    is_remote,
-    load_benchmark,
-    source_of,
-    stored_benchmark,
-    warn_of_altered_data,
-)
+from tau_harness.run.attempts import Attempts
 from tau_harness.run.local import open_player
 from tau_harness.run.plan import RunPlan
-from tau_harness.run.schedule import Schedule
-from tau_server.console import notice
+from tau_harness.run.prepare import Prepared, prepare
+from tau_harness.run.request import Request
+from tau_harness.run.schedule import Schedule, missing_episodes
+from tau_harness.suites.benchmark import source_of
+from tau_server.console import first_cause, notice
+from tau_server.sqlite import StorageError
 
 
-def conduct(run: Run, given: Mapping[str, Any], loaded: Callable[[], None]) -> None:
-    """The slow steps come before the event loop starts, where Ctrl-C can break into them. `loaded` is called then."""
-    settings = run.settings
-    if given.get("resume"):
-        judged = any(episode.judgements for episode in run.episodes(logs=False))
-        settings = validate.resumed(settings, given, judged=judged)
-    if run.identity and (run.get("replay") or not Schedule(run, settings).waiting):
-        if settings.k > run.settings.k:
-            run.change_settings(settings)
-        return
-
-    if settings.ray:
-        ray.refuse_what_cannot_spread(settings)
-    served = None
-    if is_remote(settings):
-        settings, served = ask_server(settings, ("suite", "seed") if run.identity else given)
-    suite = stored_benchmark(run, settings) if run.identity else load_benchmark(settings)
-    if served and served != suite.domain.digest:
-        raise InputError(
-            f"The server at {settings.server} has other data, policy or tools than this run's {suite.domain.name}. "
-            "Give both the same data and the same version of tau-harness."
-        )
-    if settings.agent.startswith("py:") or settings.metric:  # a resumed run must find the same modules
-        if not run.get("folder"):
-            run.put(folder=str(Path.cwd()))
-        import_from(run.get("folder"))
-    plan = RunPlan(settings, suite, run.get("examples"))
-    metrics = Metrics(settings.metric)
-    if (judged_tasks := sum(map(is_judged, suite.tasks.values()))) and "judge" not in plan.models:
-        notice(f"{judged_tasks} of these tasks need a judge to pass. Without --judge they are left unscored.")
-    with ray.connected(settings.ray) if settings.ray else nullcontext():
-        loaded()
-        anyio.run(_play, run, plan, metrics)
+async def run_async(request: Request) -> Summary:
+    with _run_file(request) as path:
+        return await _complete(path, await in_thread(prepare, path, request))
 
 
-async def _play(run: Run, plan: RunPlan, metrics: Metrics) -> None:
-    settings = plan.settings
-    only_judging = bool(run.identity) and Schedule(run, settings).only_judging
-    roles = [name for name in plan.models if name == "judge" or not only_judging]
-    checks: dict[str, Usage] = {name: await plan.check(name) for name in roles}
-    _record(run, plan, roles)
-    run.spend(checks)
+def run(request: Request) -> Summary:
+    if in_event_loop():
+        return run_blocking(run_async, request)
+    with _run_file(request) as path:
+        # Prepared in this thread, where the user's modules expect to be imported and where Ctrl-C can break in.
+        return run_blocking(_complete, path, prepare(path, request))
 
+
+@contextmanager
+def _run_file(request: Request) -> Iterator[Path]:
+    """Create or open the run's file and lock it. If the run is stopped, say how to go on."""
+    settings = request.settings
+    name = "remote" if settings.remote else re.sub(r"[^\w.-]", "_", Path(settings.server).name)[:60]
+    with locked_run(settings.resume) if settings.resume else new_run(settings, name) as path:
+        try:
+            yield path
+        except BaseException as raised:
+            cause, command = first_cause(raised), f"tau-harness --resume {shlex.quote(str(path))}"
+            if isinstance(cause, KeyboardInterrupt):
+                notice(f"\nInterrupted. What finished is saved. To go on: {command}")
+            elif isinstance(cause, StorageError):
+                raise StorageError(f"{cause} What was saved is intact. Then: {command}") from None
+            if isinstance(cause, KeyboardInterrupt | InputError):
+                raise cause from None
+            raise
+
+
+async def _complete(path: Path, prepared: Prepared) -> Summary:
+    with follow_run(path) as run:
+        if prepared.plan:
+            async with write_run(path) as writer:
+                await _play(run, writer, prepared)
+        elif prepared.settings.k > run.settings.k:
+            async with write_run(path) as writer:
+                await writer.change_settings(prepared.settings)
+    with read_run(path) as run:
+        return summarise(run)
+
+
+async def _play(run: RunReader, writer: RunWriter, prepared: Prepared) -> None:
+    plan = prepared.plan
+    assert plan and prepared.metrics
     async with AsyncExitStack() as stack:
-        concurrency = plan.concurrency
-        if only_judging:
-            play = None
-        elif settings.ray:
-            workers = ray.Workers(plan)
-            play, concurrency = await stack.enter_async_context(workers), workers.concurrency
+        stack.push_async_callback(plan.close)
+        if plan.settings.ray:
+            stack.enter_context(ray.connected(plan.settings.ray))
+        only_judging = bool(run.identity) and missing_episodes(run, plan.settings).only_judging
+        roles, spent = [role for role in plan.models if role == "judge" or not only_judging], run.check_usage
+        add_usage(spent, {role: await plan.check(role) for role in roles})
+        about: dict[str, object] = {
+            "other_usage": {role: usage.model_dump() for role, usage in spent.items()},
+            "warnings": list(dict.fromkeys([*run.warnings, *prepared.warnings])),
+            "folder": prepared.folder,
+        }
+        if run.identity:
+            await writer.change_settings(plan.settings, identity=_still_the_same(run, plan, roles), **about)
         else:
-            play = await stack.enter_async_context(open_player(plan))
-        await Schedule(run, settings).complete(plan, play, concurrency, metrics.measure)
+            await _store(writer, plan, about)
+
+        attempts, concurrency = None, plan.concurrency
+        if not only_judging and plan.settings.ray:
+            workers = ray.Workers(plan)
+            attempts = Attempts(plan, run, writer, await stack.enter_async_context(workers))
+            concurrency = workers.concurrency
+        elif not only_judging:
+            attempts = Attempts(plan, run, writer, await stack.enter_async_context(open_player(plan)))
+        await Schedule(plan, run, writer, prepared.metrics.measure).complete(attempts, concurrency)
 
 
-def _record(run: Run, plan: RunPlan, checked_roles: list[str]) -> None:
-    """Store what a new run is, or make sure that a resumed one is still that."""
-    settings, suite = plan.settings, plan.suite
-    identity, stored = {**suite.identity, **plan.identity}, run.identity
-    if code := source_of(settings).code():
+async def _store(writer: RunWriter, plan: RunPlan, about: dict[str, object]) -> None:
+    """Record what a new run is."""
+    benchmark, floor = plan.benchmark, {}
+    for task in benchmark.tasks.values():
+        try:
+            calls = len(task.state_checks) + sum(map(len, (task.setup_actions, task.actions, *task.alternatives)))
+            floor[task.id] = await plan.run_tools(calls, plan.assessor.grader.null_outcome, task)
+        except Unscored as error:
+            raise InputError(f"The goal of task {task.id} cannot be worked out. {error}") from None
+    await writer.store_benchmark(
+        benchmark.domain,
+        list(benchmark.tasks.values()),
+        dict.fromkeys(benchmark.tasks, plan.settings.k),
+        floor,
+        settings=stored_settings(plan.settings),
+        identity=_identity(plan),
+        examples=plan.examples,
+        texts=benchmark.texts,
+        **about,
+    )
+
+
+def _identity(plan: RunPlan) -> Identity:
+    identity, source = plan.identity, source_of(plan.settings)
+    if code := source.code():
         identity["versions"]["domain code"] = digest({name: text.hex() for name, text in code.items()})[:12]
-    if not stored:
-        warn_of_altered_data(settings)
-        grader = Grader(suite.domain)
-        floor = {task.id: grader.null_outcome(task) for task in suite.tasks.values()}
-        about = {"identity": identity, "examples": plan.examples, "user_guidelines": suite.user_guidelines}
-        run.change_settings(settings)
-        run.store_suite(
-            suite.domain, list(suite.tasks.values()), dict.fromkeys(suite.tasks, settings.k), floor, **about
-        )
-        return
+    if source.options:
+        identity["options"] = dict(source.options)
+    return identity
+
+
+def _still_the_same(run: RunReader, plan: RunPlan, checked_roles: list[str]) -> Identity:
+    """Return the identity of a resumed run, having made sure that it still measures the same thing."""
+    now, stored = _identity(plan), run.identity
     for role in checked_roles:
-        if role != "judge" and (sent := identity["params"][role]) != stored["params"][role]:
+        if role != "judge" and (sent := now["params"][role]) != stored["params"][role]:
             raise InputError(
                 f"The {role} would now be sent {sent}, but the run sent {stored['params'][role]}. Start a new run."
             )
-    if (seconds := identity["episode_timeout"]) != stored["episode_timeout"]:
-        if plan.agent.external and any(episode.outcome != "unscored" for episode in run.episodes(logs=False)):
+    if plan.seconds != stored["episode_timeout"]:
+        if plan.agent.fails_by_time and any(episode.outcome != "unscored" for episode in run.episodes(logs=False)):
             raise InputError(
-                f"--episode-timeout is {seconds:g}, but the run has {stored['episode_timeout']:g}, and a client can "
-                "fail by it. Leave it out, or start a new run."
+                f"--episode-timeout is {plan.seconds:g}, but the run has {stored['episode_timeout']:g}, and a client "
+                "can fail by it. Leave it out, or start a new run."
             )
-        run.put(identity=(stored := {**stored, "episode_timeout": seconds}))
-    if identity["domain_digest"] != stored["domain_digest"] or identity["versions"] != stored["versions"]:
+        stored["episode_timeout"] = plan.seconds
+    if now["domain_digest"] != stored["domain_digest"] or now["versions"] != stored["versions"]:
         notice("The tools or the software have been updated since this run began. Its tasks and data are its own.")
-    run.change_settings(settings)
     if "judge" in checked_roles:
-        updates = {key: {**stored[key], "judge": identity[key]["judge"]} for key in ("params", "prompts")}
-        run.put(identity={**stored, **updates, "judge": identity["judge"]})
+        stored["judge"], stored["params"]["judge"] = now["judge"], now["params"]["judge"]
+        stored["prompts"]["judge"] = now["prompts"]["judge"]
+    return stored

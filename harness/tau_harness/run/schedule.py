@@ -1,19 +1,19 @@
-"""Which episodes a run still needs, and playing them: a few at once, each saved as it ends."""
+"""Work out which episodes a run still needs, and play them: a few at once, each saved as it ends."""
 
 from collections import deque
 from collections.abc import Callable
 from itertools import product
+from typing import NamedTuple
 
 import anyio
-from anyio.lowlevel import checkpoint_if_cancelled
 
-from tau_harness.analysis.assess import Assessor
 from tau_harness.config.settings import Settings
 from tau_harness.display.progress import Progress
-from tau_harness.grading.judge import awaits_judge, judge_episode
-from tau_harness.results.runfile import Run
+from tau_harness.grading.judge import awaits_judge
+from tau_harness.results.runfile import RunReader
 from tau_harness.results.types import Episode, Outcome, add_usage, dollars
-from tau_harness.run.local import Play
+from tau_harness.results.writer import RunWriter
+from tau_harness.run.attempts import Attempts
 from tau_harness.run.plan import RunPlan
 from tau_server.console import notice
 
@@ -21,76 +21,84 @@ from tau_server.console import notice
 GIVE_UP_AT_START, GIVE_UP_LATER = 3, 20
 
 
+class Missing(NamedTuple):
+    episodes: list[tuple[str, int]]
+    """The task and trial of each, in the order in which to play them."""
+    only_judging: bool
+    """They have all been played, and wait for the judge."""
+
+
+def missing_episodes(run: RunReader, settings: Settings) -> Missing:
+    saved: dict[tuple[str, int], Outcome] = {}
+    unjudged = set()
+    for episode in run.episodes(logs=False):
+        saved[episode.task, episode.trial] = episode.outcome
+        if awaits_judge(episode):
+            unjudged.add((episode.task, episode.trial))
+
+    def is_due(task: str, trial: int) -> bool:
+        if (task, trial) in unjudged:
+            return True
+        if saved.get((task, trial), "unscored") != "unscored":
+            return False
+        return not (settings.stop_on_fail and trial) or saved.get((task, trial - 1)) == "passed"
+
+    # Trial by trial, so that the trials of one task are far apart and a stopped run covers every task.
+    due = [(task, trial) for trial, task in product(range(settings.k), run.trials) if is_due(task, trial)]
+    # Those that were tried before go last, so that a few which can never be played do not hold up the rest.
+    return Missing(sorted(due, key=saved.__contains__), not settings.stop_on_fail and unjudged.issuperset(due))
+
+
 class Schedule:
-    def __init__(self, run: Run, settings: Settings) -> None:
-        self._run, self._settings = run, settings
-        self._usage = run.other_usage
-        self._saved: dict[tuple[str, int], Outcome] = {}
-        self._unjudged: set[tuple[str, int]] = set()
+    def __init__(self, plan: RunPlan, run: RunReader, writer: RunWriter, measure: Callable[[Episode], None]) -> None:
+        self._plan, self._settings, self._run, self._writer, self._measure = plan, plan.settings, run, writer, measure
+        self._usage, self._saved = run.other_usage, set[tuple[str, int]]()
         for episode in run.episodes(logs=False):
             add_usage(self._usage, episode.usage)
-            self._saved[episode.task, episode.trial] = episode.outcome
-            if awaits_judge(episode):
-                self._unjudged.add((episode.task, episode.trial))
-        # Trial by trial, so that the trials of one task are far apart and a stopped run covers every task.
-        wanted = product(range(settings.k), run.trials)
-        due = [(task, trial) for trial, task in wanted if self._is_due(task, trial)]
-        # Those that were tried before go last, so that a few which can never be played do not hold up the rest.
-        self.waiting = deque(sorted(due, key=self._saved.__contains__))
+            self._saved.add((episode.task, episode.trial))
+        self._waiting = deque(missing_episodes(run, plan.settings).episodes)
         self._live = self._finished = self._aborted_in_a_row = 0
         self._costs, self._costed = 0.0, 0  # of the episodes that were played to their end
 
-    @property
-    def only_judging(self) -> bool:
-        return not self._settings.stop_on_fail and self._unjudged.issuperset(self.waiting)
+    async def complete(self, attempts: Attempts | None, concurrency: int) -> None:
+        """Play and judge what is missing. Without `attempts`, there is only judging to do."""
+        changed = anyio.Event()
 
-    async def complete(
-        self, plan: RunPlan, play: Play | None, concurrency: int, measure: Callable[[Episode], None]
-    ) -> None:
-        assessor, changed = Assessor(plan.suite.domain), anyio.Event()
-
-        async def one(task_id: str, trial: int) -> None:
-            task = plan.suite.tasks[task_id]
-            episode = earlier = self._run.episode(task_id, trial) if (task_id, trial) in self._saved else None
-            if not episode or episode.ending == "aborted":
-                assert play, "there is more to do than judging"
-                episode = await play(task, trial)
-                await checkpoint_if_cancelled()  # Ctrl-C breaks connections, and what that ends is no result
-                measure(episode)
-                self._run.save(episode, replaces=earlier)  # before judging: a transcript is never paid for twice
-                add_usage(self._usage, episode.usage)
-            if awaits_judge(episode) and "judge" in plan.models:
-                spent = await judge_episode(plan.models["judge"], assessor, task, episode)
-                measure(episode)
-                self._run.save(episode)
-                add_usage(self._usage, spent)
-            self._finish(episode)
+        async def one(task: str, trial: int) -> None:
+            self._count(episode := await self._finish(attempts, task, trial))
             progress.update(episode, self._left(), self._usage)
             changed.set()
 
-        with Progress(self._left(), plan) as progress:
+        with Progress(self._left(), interactive=self._plan.user_kind.interactive) as progress:
             async with anyio.create_task_group() as group:
-                while self._live or (self.waiting and not self._must_stop()):
-                    if self.waiting and self._live < concurrency and self._has_room():
+                while self._live or (self._waiting and not self._must_stop()):
+                    if self._waiting and self._live < concurrency and self._has_room():
                         self._live += 1
-                        group.start_soon(one, *self.waiting.popleft())
+                        group.start_soon(one, *self._waiting.popleft())
                     else:
                         await changed.wait()
                         changed = anyio.Event()
-        if self.waiting:
+        if self._waiting:
             notice(f"Stopped early: {self._must_stop()}")
 
-    def _is_due(self, task: str, trial: int) -> bool:
-        if (task, trial) in self._unjudged:
-            return True
-        if self._saved.get((task, trial), "unscored") != "unscored":
-            return False
-        return not (self._settings.stop_on_fail and trial) or self._saved.get((task, trial - 1)) == "passed"
+    async def _finish(self, attempts: Attempts | None, task_id: str, trial: int) -> Episode:
+        task = self._plan.benchmark.tasks[task_id]
+        episode = self._run.episode(task_id, trial) if (task_id, trial) in self._saved else None
+        if not episode or episode.ending == "aborted":
+            assert attempts, "there is more to do than judging"
+            episode, made_of = await attempts.next(task, trial, episode, self._usage)
+            self._measure(episode)
+            await self._writer.save([episode], made_of)  # before judging, so that no transcript is paid for twice
+        if awaits_judge(episode) and "judge" in self._plan.models:
+            add_usage(self._usage, await self._plan.judge(task, episode))
+            self._measure(episode)
+            await self._writer.save([episode])
+        return episode
 
     def _left(self) -> int:
-        return len(self.waiting) + self._live
+        return len(self._waiting) + self._live
 
-    def _finish(self, episode: Episode) -> None:
+    def _count(self, episode: Episode) -> None:
         self._live -= 1
         self._finished += 1
         self._aborted_in_a_row = self._aborted_in_a_row + 1 if episode.ending == "aborted" else 0
@@ -99,7 +107,7 @@ class Schedule:
             self._costed += 1
         following = episode.task, episode.trial + 1
         if self._settings.stop_on_fail and episode.outcome == "passed" and following[1] < self._settings.k:
-            self.waiting.append(following)
+            self._waiting.append(following)
 
     def _must_stop(self) -> str | None:
         limit, spent, aborted = self._settings.max_cost, dollars(self._usage.values()), self._aborted_in_a_row
@@ -112,7 +120,7 @@ class Schedule:
         return None
 
     def _has_room(self) -> bool:
-        """Under --max-cost, only as many run at once as the rest of the money is likely to pay for."""
+        """Tell whether another episode may start. Under --max-cost, the money left must be likely to pay for it."""
         if self._must_stop():
             return False
         if (limit := self._settings.max_cost) is None or not self._live:

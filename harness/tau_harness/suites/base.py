@@ -1,20 +1,19 @@
-"""Each suite's rules for an episode: how it opens, how it stops, its limits, and how it is graded."""
+"""A suite: how its episodes open and stop, their limits, how they are graded, and the prompts."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from tau_domains.shared_tools import HANDOFF
-from tau_harness.users import STOP
+from tau_harness.suites.prompts import STOP, Prompts, fill
 from tau_server.session import SessionOptions
-
-GREETING = "Hi! How can I help you today?"
-MARKERS = (STOP, "###TRANSFER###", "###OUT-OF-SCOPE###")
 
 
 @dataclass(frozen=True)
-class Rules:
+class Suite:
     """The defaults are those of `builtin`."""
 
     options: SessionOptions
+    prompts: Prompts = field(default_factory=Prompts)
     greeting_seen: bool = False
     """The greeting that prompts the user is also the first message of the agent's history."""
     stop_markers: tuple[str, ...] = (STOP,)
@@ -26,32 +25,21 @@ class Rules:
     asides_count: bool = False
     """Text beside tool calls counts as said, though the customer never gets it."""
     upstream: bool = False
-    """The verdict is upstream's, and ours goes beside it."""
+    """It is Sierra's. The verdict is upstream's, and the stricter one goes beside it."""
     user_temperature: float = 1
-    agent_prompt: str = "{policy}"
 
+    def with_texts(self, texts: Mapping[str, str]) -> "Suite":
+        """Return the suite with the prompts that came with its data."""
+        if guidelines := texts.get("user_guidelines"):
+            return replace(
+                self, prompts=replace(self.prompts, user=f"{guidelines}\n\n<scenario>\n{{scenario}}\n</scenario>")
+            )
+        return self
 
-RULES = {
-    "builtin": Rules(SessionOptions(max_steps=100, ending_tools=(HANDOFF,))),
-    "tau1": Rules(
-        SessionOptions(max_steps=30, ending_tools=(HANDOFF,), failed_calls_end=True),
-        opening_can_stop=False,
-        last_words_heard=False,
-        first_call_only=True,
-        upstream=True,
-    ),
-    "tau3": Rules(
-        SessionOptions(max_steps=200, all_steps_count=True, max_errors=10),
-        greeting_seen=True,
-        stop_markers=MARKERS,
-        last_words_heard=False,
-        asides_count=True,
-        upstream=True,
-        user_temperature=0,
-        agent_prompt=(
-            "<instructions>\nYou work in customer service. Help the customer, and keep to the policy below. In one "
-            "turn, either write to the customer or call a tool, never both. Any JSON that you write must be valid.\n"
-            "</instructions>\n<policy>\n{policy}\n</policy>"
-        ),
-    ),
-}
+    def system_prompt(self, policy: str | None) -> str:
+        return fill(self.prompts.agent, policy=policy) if policy else self.prompts.agent_without_policy
+
+    def opening_messages(self, prompt: str) -> list[dict[str, Any]]:
+        """Return the agent's history before the customer's first words."""
+        greeting = [{"role": "assistant", "content": self.prompts.greeting}] if self.greeting_seen else []
+        return [{"role": "system", "content": prompt}, *greeting]

@@ -6,20 +6,28 @@ from textwrap import indent
 
 import anyio
 
+from tau_domains.threads import in_thread
 from tau_harness.errors import Unscored
-from tau_harness.users import STOP
+from tau_harness.users import STOP, UserContext
 from tau_server.console import notice
 
 
 class HumanUser:
-    def __init__(self, scenario: str) -> None:
-        self._scenario: str | None = scenario
+    def __init__(self, context: UserContext) -> None:
+        self._scenario: str | None = context.task.instruction
+        self._replies = context.replies
 
     async def reply(self, message: str) -> str:
         if self._scenario:
-            notice(f"\nYou play the customer. Type /stop when you are done.\n\n{indent(self._scenario, '    ')}")
+            notice(
+                f"\nYou play the customer. Type /stop when you are done.\n\n{indent(self._scenario, '    ')}",
+                always=True,
+            )
             self._scenario = None
-        notice(f"\nAgent: {indent(message, '       ').lstrip()}")
+        notice(f"\nAgent: {indent(message, '       ').lstrip()}", always=True)
+        return str(await self._replies.next(self._ask))
+
+    async def _ask(self) -> str:
         line = ""
         while not line.strip():
             print("You:   ", end="", file=sys.stderr, flush=True)
@@ -29,7 +37,7 @@ class HumanUser:
 
 
 async def _read_line() -> str:
-    """A thread blocked on the terminal would hold up Ctrl-C, so one is used only where we cannot wait on the input."""
+    """Read a line, in a thread only where we cannot wait on the input. A thread would eat a line after Ctrl-C."""
     line = b""
     try:
         while not line.endswith(b"\n"):
@@ -38,7 +46,7 @@ async def _read_line() -> str:
                 break
             line += byte
     except (OSError, ValueError):  # Windows, or a file
-        return await anyio.to_thread.run_sync(sys.stdin.readline, abandon_on_cancel=True)
+        return await in_thread(sys.stdin.readline)
     return line.decode(errors="replace")
 
 

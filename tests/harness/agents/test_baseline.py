@@ -1,6 +1,7 @@
 """The baseline agent, on conversations and records written for these tests."""
 
 import json
+from dataclasses import replace
 
 import anyio
 import pytest
@@ -8,10 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mcp import types
 
-from support.commands import episodes, harness
+from support.commands import builtin, episodes, harness
 from tau_domains.errors import InputError
+from tau_harness.agents import AgentSetup
 from tau_harness.agents.baseline import CLERKS, baseline
+from tau_harness.config.settings import Settings
 from tau_harness.errors import Ended
+from tau_harness.suites.benchmark import Benchmark
 
 METHODS = {
     "credit_card_1": {"id": "credit_card_1", "source": "credit_card", "brand": "visa", "last_four": "1111"},
@@ -302,4 +306,4 @@ def test_it_beats_doing_nothing_and_says_the_same_each_time(domain):
 
 def test_another_domain_is_told_which_agents_to_use():
     with pytest.raises(InputError, match=r"'library'.*--agent oracle.*--agent PROVIDER/MODEL"):
-        baseline("library")
+        baseline(AgentSetup(Settings(), Benchmark(replace(builtin()[0], name="library"), {})))

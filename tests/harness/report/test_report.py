@@ -10,8 +10,9 @@ from tau_harness.analysis.summary import summarise
 from tau_harness.config.settings import Settings
 from tau_harness.report.figures import Figures, Spread
 from tau_harness.report.plots import save_curves
-from tau_harness.results.runfile import new_run, read_run
+from tau_harness.results.runfile import read_run
 from tau_harness.results.types import Diagnosis, Difference, Episode, Finding, Judgement, Usage, Verdict
+from tau_harness.results.writer import save_whole_run
 from tau_server.log import Event
 
 OUTCOMES = {"P": "passed", "F": "failed", "U": "unscored"}
@@ -25,14 +26,14 @@ def make_run(trials, *, name="run.db", k=None, each=lambda episode: {}, task=Non
     tasks = [Task(**{"id": key, "instruction": "Be brief.", **(task or {})}) for key in trials]
     about = {"domain": "retail", "suite": "builtin", "agent": "mine", "user": "scripted", "seed": 0, **(identity or {})}
     log = [Event(kind="customer", text="Hello."), Event(kind="end", ending="customer_left")]
-    with new_run(Settings(out=Path(name), k=k, **settings), "") as run:
-        run.store_suite(builtin()[0], tasks, dict.fromkeys(trials, k), {}, identity=about)
-        for key, letters in trials.items():
-            for trial, letter in enumerate(letters):
-                verdict = Verdict(outcome=OUTCOMES[letter], reasons=[] if letter == "P" else ["It went wrong."])
-                episode = Episode(task=key, trial=trial, log=log, verdict=verdict, steps=1)
-                run.save(episode.model_copy(update=each(episode)))
-    return Path(name)
+    played = []
+    for key, letters in trials.items():
+        for trial, letter in enumerate(letters):
+            verdict = Verdict(outcome=OUTCOMES[letter], reasons=[] if letter == "P" else ["It went wrong."])
+            episode = Episode(task=key, trial=trial, log=log, verdict=verdict, steps=1)
+            played.append(episode.model_copy(update=each(episode)))
+    chosen = Settings(out=Path(name), k=k, **settings)
+    return save_whole_run(chosen, "", builtin()[0], tasks, dict.fromkeys(trials, k), {}, played, identity=about)
 
 
 def figures_of(path):

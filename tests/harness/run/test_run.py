@@ -53,10 +53,10 @@ def test_the_run_file_holds_all_that_later_commands_need():
     path = Path(evaluate(agent="oracle", tasks=[4], seed=2).run)
     with read_run(path) as run:
         assert (run.settings.seed, list(run.tasks), len(run.tables()["orders"])) == (2, ["4"], 1000)
-        assert "cancel" in run.get("policy")
+        assert "cancel" in run.policy
         assert {"domain_digest", "tasks_digest", "max_steps", "versions"} <= run.identity.keys()
     with closing(sqlite3.connect(path)) as db:
-        assert db.execute("PRAGMA user_version").fetchone() == (1,)
+        assert db.execute("PRAGMA user_version").fetchone() == (2,)
         assert json.loads(db.execute("SELECT log FROM episodes").fetchone()[0])[-1]["kind"] == "end"
 
 

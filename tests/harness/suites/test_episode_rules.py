@@ -11,10 +11,10 @@ from tau_domains.suites.edition import BUILTIN, TAU1, TAU3
 from tau_domains.task import Action, Task
 from tau_harness.agents import Agent, AgentContext
 from tau_harness.agents.model import run_calls
-from tau_harness.episode.loop import play
+from tau_harness.episode.loop import Conversation, play
 from tau_harness.grading.grader import Grader
 from tau_harness.results.types import Episode
-from tau_harness.suites.base import RULES
+from tau_harness.suites import SUITES
 from tau_server.control_client import LocalControl
 from tau_server.session_store import SessionStore
 
@@ -59,8 +59,12 @@ async def episode(suite, agent, user, **task):
         async with context.tools() as tools:
             yield partial(reply, context, tools)
 
-    session = await LocalControl(SessionStore(domain)).open(RULES[suite].options)
-    await play(Agent(start), AgentContext(session, None, RULES[suite], 60, Episode(task="0", trial=0)), user, 60)
+    session = await LocalControl(SessionStore(domain)).open(SUITES[suite].options)
+    await play(
+        Agent(start),
+        AgentContext(session, None, SUITES[suite], 60, Episode(task="0", trial=0)),
+        Conversation(session, user, SUITES[suite], 60),
+    )
     return session.log, Grader(domain).grade(Task(id="0", instruction="", **task), session.log), user.heard
 
 
@@ -147,8 +151,8 @@ async def test_tau3_counts_messages_turns_and_batches_up_to_two_hundred(batches,
 
 
 async def test_on_tau3_the_step_limit_overrides_a_stop_on_the_same_step(monkeypatch):
-    options = RULES["tau3"].options.model_copy(update={"max_steps": 3})
-    monkeypatch.setitem(RULES, "tau3", replace(RULES["tau3"], options=options))
+    options = SUITES["tau3"].options.model_copy(update={"max_steps": 3})
+    monkeypatch.setitem(SUITES, "tau3", replace(SUITES["tau3"], options=options))
     log, _, _ = await episode("tau3", ["Done"], ["Hi", STOP])
     assert (log[-2].text, log[-1].ending) == (STOP, "step_limit")
 

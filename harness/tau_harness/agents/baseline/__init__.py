@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from tau_domains.errors import InputError
-from tau_harness.agents import Agent, AgentContext, Reply
+from tau_harness.agents import Agent, AgentContext, AgentSetup, Reply
 from tau_harness.agents.baseline.airline import Airline
 from tau_harness.agents.baseline.clerk import Clerk
 from tau_harness.agents.baseline.retail import Retail
@@ -12,7 +12,8 @@ from tau_harness.agents.baseline.retail import Retail
 CLERKS: dict[str, type[Clerk]] = {"retail": Retail, "airline": Airline}
 
 
-def baseline(domain: str) -> Agent:
+def baseline(setup: AgentSetup) -> Agent:
+    domain = setup.benchmark.domain.name
     if domain not in CLERKS:
         raise InputError(
             f"The baseline agent knows only retail and airline, not {domain!r}. "

@@ -1,24 +1,20 @@
 """Wait at a fixed address for a client that we cannot start, and hand it episodes through `start_session`."""
 
 import json
-import os
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
-import anyio
-
 from tau_domains.errors import InputError
-from tau_harness.agents import Agent, AgentContext, OutOfTime, Reply
+from tau_harness.agents import Agent, AgentContext, AgentSetup, Reply
 from tau_harness.agents.external.messaging import next_message
 from tau_harness.config.settings import Settings
 from tau_harness.results.types import Usage
-from tau_harness.run.benchmark import is_remote, source_of
+from tau_harness.suites.benchmark import source_of
 from tau_server import prompts
 from tau_server.console import notice
-from tau_server.control_client import TOKEN_VARIABLE
 from tau_server.http import is_loopback, mcp_token
 
 SENTENCE = (
@@ -42,26 +38,25 @@ Ctrl-C stops the run, and --resume goes on with it, on any day.
 """
 
 
-def connect_agent(settings: Settings) -> Agent:
-    if settings.no_policy and is_remote(settings):
+def connect_agent(setup: AgentSetup) -> Agent:
+    settings, token = setup.settings, setup.token
+    if settings.no_policy and settings.remote:
         raise InputError("A running tau-server offers its policy at /mcp, so --no-policy needs --server NAME.")
-    token = os.environ.get(TOKEN_VARIABLE, "")
 
     def announce(base: str) -> None:
         command, *arguments = bridge_command(settings, url := f"{base}/mcp")
         entry: dict[str, Any] = {"command": command, "args": arguments}
-        if is_remote(settings) and not is_loopback(urlsplit(url).hostname or ""):
+        if settings.remote and not is_loopback(urlsplit(url).hostname or ""):
             entry["env"] = {"TAU_MCP_TOKEN": mcp_token(token)}
         file = f"{_CONFIG_FOLDERS.get(sys.platform, '')}claude_desktop_config.json"
         config = json.dumps({"mcpServers": {"tau": entry}})
-        notice(_INSTRUCTIONS.format(url=url, file=file, entry=config, sentence=SENTENCE))
+        notice(_INSTRUCTIONS.format(url=url, file=file, entry=config, sentence=SENTENCE), always=True)
 
     sent = {"agent": prompts.briefing("{policy}", messaging=True)}
     return Agent(
         _start,
         address="fixed",
         messaging=True,
-        keeps_time=True,
         seconds=7200,
         prompts=sent,
         announce=announce,
@@ -69,26 +64,20 @@ def connect_agent(settings: Settings) -> Agent:
 
 
 def bridge_command(settings: Settings, url: str) -> list[str]:
-    """Absolute, because a desktop application starts it with hardly any PATH."""
+    """Return the command of the stdio bridge. It is absolute, because a desktop application has hardly any PATH."""
     source = source_of(settings)
     return [sys.executable, "-m", "tau_server", source.name, "--suite", source.suite, "--bridge", url]
 
 
 @asynccontextmanager
 async def _start(context: AgentContext) -> AsyncIterator[Reply]:
-    session, left = context.session, context.seconds
+    session = context.session
     context.episode.usage["agent"] = Usage(dollars=None)
     before = len(session.log)
     await session.queue()
     await session.wait(before)  # until it is handed out, which is on no clock
 
     async def reply(_words: str) -> str:
-        nonlocal left
-        started = anyio.current_time()
-        with anyio.move_on_after(left):
-            message = await next_message(session)
-            left -= anyio.current_time() - started
-            return message
-        raise OutOfTime
+        return await next_message(session)
 
     yield reply

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import sys
 from collections.abc import AsyncIterator, Iterator, Mapping
@@ -16,9 +15,11 @@ from pydantic import BaseModel, ConfigDict
 from tau_domains.errors import InputError
 from tau_harness.agents import AgentContext
 from tau_harness.agents.external.process import Program, running
+from tau_harness.suites.prompts import fill
+from tau_server.control_client import TOKEN_VARIABLE
 
-# They point at task data, or at the folder that the harness runs in.
-_WITHHELD = ("TAU_CACHE", "TAU_REFERENCE", "OLDPWD")
+# They open the control routes, or point at task data or at the folder that the harness runs in.
+_WITHHELD = ("TAU_CACHE", "TAU_REFERENCE", "OLDPWD", TOKEN_VARIABLE)
 
 
 class Recipe(BaseModel):
@@ -90,13 +91,13 @@ class Launch:
 
 
 def filled(template: Any, values: Mapping[str, str]) -> Any:
-    """In one pass, so that braces within a value stay as they are."""
+    """Fill in every text within a template."""
     if isinstance(template, dict):
         return {filled(key, values): filled(value, values) for key, value in template.items()}
     if isinstance(template, list):
         return [filled(value, values) for value in template]
     if isinstance(template, str):
-        return re.sub(r"\{(\w+)\}", lambda found: values.get(found[1], found[0]), template)
+        return fill(template, **values)
     return template
 
 

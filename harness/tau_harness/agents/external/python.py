@@ -1,14 +1,14 @@
-"""The operator's own Python agent. docs/clients.md has the contract, which must hold for ever."""
+"""Run the user's own Python agent. docs/clients.md has the contract, which must hold for ever."""
 
 import inspect
 import sys
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, redirect_stdout
+from contextlib import asynccontextmanager
 
 import anyio
 
 from tau_domains.errors import InputError
-from tau_harness.agents import Agent, AgentContext, Reply
+from tau_harness.agents import Agent, AgentContext, AgentSetup, Reply
 from tau_harness.agents.external.python_call import call_agent
 from tau_harness.config import imports
 from tau_harness.config.secrets import redacted
@@ -17,9 +17,9 @@ from tau_harness.results.types import Usage
 from tau_server import prompts
 
 
-def python_agent(spec: str) -> Agent:
-    with redirect_stdout(sys.stderr):
-        factory = imports.load(spec, "--agent py:")
+def python_agent(setup: AgentSetup) -> Agent:
+    spec = setup.argument
+    factory = setup.functions.get(spec) or imports.load(spec, "--agent py:")
     try:
         inspect.signature(factory).bind("url", "instructions")
     except (TypeError, ValueError):

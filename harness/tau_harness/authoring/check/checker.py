@@ -16,7 +16,7 @@ from tau_harness.authoring.check.run_rules import run_flaws
 from tau_harness.authoring.check.task_rules import TaskRules
 from tau_harness.authoring.check.tool_rules import tool_flaws
 from tau_harness.results.runfile import read_run
-from tau_harness.run.benchmark import stored_benchmark
+from tau_harness.suites.benchmark import stored_benchmark
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from tau_harness.authoring.check.findings import Flaw, counted
-from tau_harness.results.runfile import Run
+from tau_harness.results.runfile import RunReader
 from tau_harness.results.types import Episode
 from tau_server.log import NORMAL_ENDINGS
 
 
-def run_flaws(run: Run) -> Iterator[Flaw]:
+def run_flaws(run: RunReader) -> Iterator[Flaw]:
     for task, episodes in groupby(run.episodes(logs=False), key=lambda episode: episode.task):
         scored = [episode for episode in episodes if episode.outcome != "unscored"]
         failed = [episode for episode in scored if episode.outcome == "failed"]

@@ -1,0 +1,71 @@
+"""The kinds of agent that `--agent` can name. A new kind is one module and one entry here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pkgutil import resolve_name
+
+from tau_domains.errors import InputError, unknown
+from tau_harness.agents import Agent, AgentSetup
+from tau_harness.agents.external import presets
+from tau_harness.config.settings import Need
+from tau_harness.config.validate import command_in_full, function_in_full
+
+
+@dataclass(frozen=True)
+class AgentKind:
+    builder: str
+    """A function of an `AgentSetup`, as `module:name` within this package. It is imported only when it is used."""
+    argument: str = ""
+    """What follows the colon, for a kind whose name ends in one."""
+    normalise: Callable[[str], str] = str
+    """Puts that argument in the form that a run file stores."""
+    meets: tuple[Need, ...] = ()
+    """Which settings it takes."""
+    calibration: bool = False
+    """Its score tests the harness. It does not listen, so it needs no real user."""
+    demo: bool = False
+    """It stands in until the user names an agent of their own."""
+    imports: bool = False
+    """It imports the user's code, so a resumed run must search the same folder."""
+    runs_on_ray: bool = True
+
+    def build(self, setup: AgentSetup) -> Agent:
+        agent: Agent = resolve_name(f"{__package__}.{self.builder}")(setup)
+        return agent
+
+
+_PRESET = (Need.PRESET, Need.ENDPOINT, Need.COMMAND)
+
+MODEL = AgentKind("model:model_agent", meets=(Need.MODEL_AGENT, Need.ENDPOINT))
+KINDS = {
+    "baseline": AgentKind("baseline:baseline", demo=True),
+    "oracle": AgentKind("calibration:oracle", calibration=True),
+    "null": AgentKind("calibration:null", calibration=True),
+    **dict.fromkeys(presets.names(), AgentKind("external.programs:preset", meets=_PRESET)),
+    "connect": AgentKind("external.connect:connect_agent", meets=(Need.FIXED_ADDRESS,), runs_on_ray=False),
+    "cmd:": AgentKind("external.programs:own_command", "COMMAND", command_in_full, (Need.COMMAND,)),
+    "acp:": AgentKind("external.programs:own_acp", "COMMAND", command_in_full, (Need.COMMAND,)),
+    **{f"acp:{name}": AgentKind("external.programs:acp_preset", meets=_PRESET) for name in presets.names()},
+    "py:": AgentKind("external.python:python_agent", "MODULE:NAME", function_in_full, imports=True),
+}
+
+
+def agent_kind(name: str) -> AgentKind:
+    """Return the kind that a name stands for. Any name that is not listed is a model's."""
+    prefix, colon, _ = name.partition(":")
+    return KINDS.get(name) or KINDS.get(prefix + colon) or MODEL
+
+
+def normalised(name: str) -> str:
+    """Return an agent's name as a run file stores it, or refuse it."""
+    prefix, colon, argument = name.partition(":")
+    if (kind := KINDS.get(prefix + colon)) and colon:
+        if not argument.strip():
+            raise InputError(f"--agent {prefix}: names no {kind.argument.lower()}. Write {prefix}:{kind.argument}.")
+        return f"{prefix}:{kind.normalise(argument)}"
+    if name.lower() in KINDS:
+        return name.lower()
+    if "/" not in name:
+        choices = [known + kind.argument for known, kind in KINDS.items() if kind.argument or ":" not in known]
+        raise unknown("agent", name, [*choices, "or PROVIDER/MODEL such as openai/gpt-4o"])
+    return name

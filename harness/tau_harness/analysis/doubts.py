@@ -1,0 +1,67 @@
+"""Collect a run's warnings: every reason to doubt its score, each with a next step."""
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+
+from tau_harness.agents.registry import agent_kind
+from tau_harness.results.runfile import RunReader
+from tau_harness.results.types import Episode
+from tau_server.log import Event
+
+
+def doubts_in(log: Sequence[Event]) -> dict[str, str]:
+    """Return the doubts that a log shows, by kind."""
+    doubts = {}
+    for event in log:
+        if event.decoded:
+            doubts["decoded_arguments"] = (
+                f"The client sent an argument of {event.name} as JSON text, and it was decoded. A stricter server "
+                "would refuse the call, so update the client."
+            )
+        if event.ignored:
+            doubts["ignored_arguments"] = (
+                f"The client gave {event.name} an argument that it does not take ({event.ignored[0]:.40}), which was "
+                "left out. A stricter server would refuse the call, so check what the client sends."
+            )
+    return doubts
+
+
+class Doubts:
+    """Give it each of a run's episodes, and then ask for the warnings."""
+
+    def __init__(self) -> None:
+        self.restarted = 0
+        self._scored = 0
+        self._counts: Counter[str] = Counter()
+        self._texts: dict[str, str] = {}
+
+    def add(self, episode: Episode) -> None:
+        self.restarted += bool(episode.restarts)
+        self._scored += episode.outcome != "unscored"
+        self._counts.update(episode.doubts.keys())
+        self._texts = episode.doubts | self._texts
+
+    def warnings(self, run: RunReader) -> list[str]:
+        found = run.warnings
+        found += [f"In {_episodes(count)}: {self._texts[kind]}" for kind, count in self._counts.most_common()]
+        if self.restarted:
+            found.append(
+                f"{_episodes(self.restarted)} had to be played again from the start, which gave the agent another "
+                f"attempt. For a score to publish, remove the cause and start a new run. To see which: "
+                f"tau-harness show {shlex.quote(str(run.path))}"
+            )
+        if self._scored and not agent_kind(run.identity["agent"]).calibration and self._calls_are_missing(run):
+            found.append(
+                "The agent called no tool in any episode. Check that it is given our tools and can call them: a "
+                "deployed agent that was named as a model uses its own, and some models need --agent-strategy react."
+            )
+        return found
+
+    @staticmethod
+    def _calls_are_missing(run: RunReader) -> bool:
+        return not run.has_calls and any(task.actions for task in run.tasks.values())
+
+
+def _episodes(count: int) -> str:
+    return "1 episode" if count == 1 else f"{count:,} episodes"

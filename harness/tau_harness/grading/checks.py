@@ -1,0 +1,55 @@
+"""Grade a task's checks on the final state and on the calls that were made."""
+
+import json
+from collections.abc import Sequence
+
+from tau_domains.database import Database
+from tau_domains.domain import Domain
+from tau_domains.task import Action, CallCheck, StateCheck, Task
+from tau_harness.errors import Unscored
+from tau_server.log import Event
+
+
+def unmet_state_checks(domain: Domain, task: Task, state: Database) -> list[str]:
+    """Return a sentence for each check that does not hold. A check that breaks raises `Unscored`."""
+    return [
+        f"This does not hold at the end: {_shown(check)}."
+        for check in task.state_checks
+        if not _holds(domain, check, state)
+    ]
+
+
+def missing_calls(task: Task, log: Sequence[Event], *, upstream: bool) -> list[str]:
+    """Return a sentence for each required call that was not made.
+
+    Upstream accepts a call by either side, even one that failed, and compares only the arguments that it had.
+    """
+    calls = [event.action for event in log if event.arguments is not None and (upstream or event.status == "ok")]
+    return [
+        f"This call was due and not made: {_shown(check)}."
+        for check in task.required_calls
+        if not any(_matches(check, call, upstream) for call in calls)
+    ]
+
+
+def _holds(domain: Domain, check: StateCheck, state: Database) -> bool:
+    text, status = domain.call(state, check.name, check.arguments, check.side)
+    if status in ("invalid", "crashed"):
+        raise Unscored(f"The task's check {check.name} broke. {text}")
+    if status == "refused":
+        return False
+    try:
+        return bool(text == check.returns or json.loads(text) == check.returns)
+    except ValueError:
+        return False
+
+
+def _matches(check: CallCheck, call: Action, upstream: bool) -> bool:
+    if call.name != check.name or not (upstream or call.side == check.side):
+        return False
+    keys = (call if upstream else check).arguments if check.compare is None else check.compare
+    return all(call.arguments.get(key, ...) == check.arguments.get(key, ...) for key in keys)
+
+
+def _shown(check: StateCheck | CallCheck) -> str:
+    return f"{check.name}({', '.join(f'{key}={value!r}' for key, value in check.arguments.items())})"

@@ -1,0 +1,110 @@
+"""Tell whether an unfinished attempt has made a wrong write, so that playing it again would be a second chance.
+
+An attempt is on a right path if the task's remaining reference writes would bring it to an accepted outcome, and each
+of its own writes is one of the reference's, counts towards that outcome, or holds only values that the customer gave.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations, islice, permutations
+from typing import Any
+
+from tau_domains.database import Database
+from tau_domains.task import Action, Task
+from tau_harness.grading.grader import Grader
+from tau_harness.grading.state_diff import differences
+from tau_server.log import Event, calls_run
+
+MAX_TRIES = 2_000  # ways to finish, for each outcome. Past this the attempt gets the benefit of the doubt
+
+
+def has_wrong_write(grader: Grader, task: Task, log: Sequence[Event]) -> bool:
+    if "state" not in task.graded:
+        return False
+    paths = _Paths(grader, task, " ".join(event.text for event in log if event.kind == "customer").lower())
+    done = paths.effective(calls_run(log))
+    outcomes = zip((task.actions, *task.alternatives), grader.goals(task), strict=True)
+    return bool(done) and not any(paths.can_finish(done, paths.effective(actions), goal) for actions, goal in outcomes)
+
+
+class _Paths:
+    def __init__(self, grader: Grader, task: Task, asked: str) -> None:
+        self._domain, self._setup, self._asked = grader.domain, grader.setup(task), asked
+
+    def effective(self, actions: Sequence[Action]) -> list[Action]:
+        """Return the calls that change something."""
+        db, kept = self._domain.open(self._setup), []
+        for action in actions:
+            if self._domain.writes(action.name, action.side):
+                before = db.changes()
+                self._domain.call(db, action.name, action.arguments, action.side)
+                if db.changes() != before:
+                    kept.append(action)
+        return kept
+
+    def can_finish(self, done: list[Action], reference: list[Action], goal: Database) -> bool:
+        remaining, own = list(reference), []
+        for position, action in enumerate(done):
+            if action in remaining:
+                remaining.remove(action)
+            else:
+                own.append(position)
+        doubtful = [position for position in own if not self._was_asked_for(done[position], reference)]
+        ways = list(islice(_ways_to_finish(remaining, [done[position] for position in own]), MAX_TRIES))
+        return len(ways) == MAX_TRIES or any(
+            self._reaches([*done, *rest], goal)
+            and not any(self._reaches([*done[:i], *done[i + 1 :], *rest], goal) for i in doubtful)
+            for rest in ways
+        )
+
+    def _reaches(self, actions: list[Action], goal: Database) -> bool:
+        state = self._domain.after(actions, self._setup)
+        return not differences(goal, state, exact=False, unordered=self._domain.unordered)
+
+    def _was_asked_for(self, action: Action, reference: list[Action]) -> bool:
+        """Tell whether it differs from a reference write only in values that the customer gave."""
+        return any(
+            all(
+                value == wanted.arguments.get(key) or all(str(part).lower() in self._asked for part in _leaves(value))
+                for key, value in action.arguments.items()
+            )
+            for wanted in reference
+            if wanted.name == action.name
+        )
+
+
+def _ways_to_finish(remaining: list[Action], own: list[Action]) -> Iterator[Sequence[Action]]:
+    """Yield the remaining writes, less any that the agent's own may have replaced in whole or in part."""
+    for replaced in range(min(2 * len(own), len(remaining)) + 1):
+        yield from combinations(remaining, len(remaining) - replaced)
+    rest = list(remaining)
+    for action in own:
+        rest = [_remainder(wanted, action) for wanted in rest]
+    yield rest
+    if len(remaining) <= 5:  # the agent's order may call for another order of the rest
+        yield from permutations(remaining)
+
+
+def _remainder(wanted: Action, part: Action) -> Action:
+    """Return what is left of a write after one that did part of it: a smaller amount, or some of its items."""
+    if wanted.name != part.name:
+        return wanted
+    left = {}
+    for key, value in wanted.arguments.items():
+        given = part.arguments.get(key)
+        if given == value:
+            left[key] = value
+        elif isinstance(value, int | float) and isinstance(given, int | float) and 0 < given < value:
+            left[key] = value - given
+        elif isinstance(value, list) and isinstance(given, list) and all(item in value for item in given):
+            left[key] = [item for item in value if item not in given]
+        else:
+            return wanted
+    return wanted.model_copy(update={"arguments": left})
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    else:
+        yield value

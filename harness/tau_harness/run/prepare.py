@@ -1,0 +1,87 @@
+"""Load all that a run needs. This blocks, so it is done before the event loop starts or in a thread."""
+
+import threading
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from tau_domains.errors import InputError, collecting_warnings
+from tau_harness.agents.registry import agent_kind
+from tau_harness.config.imports import import_from
+from tau_harness.config.resume import resumed
+from tau_harness.config.settings import RULES, Settings
+from tau_harness.grading.custom_metrics import Metrics
+from tau_harness.grading.judge import is_judged
+from tau_harness.results.runfile import RunReader, follow_run
+from tau_harness.run import ray
+from tau_harness.run.plan import RunPlan
+from tau_harness.run.remote import ask_server
+from tau_harness.run.request import Request
+from tau_harness.run.schedule import missing_episodes
+from tau_harness.suites.benchmark import load_benchmark, source_of, stored_benchmark
+from tau_harness.users.registry import DEFAULT
+from tau_server.console import notice
+
+_importing = threading.Lock()  # a user's domain is imported afresh, which two runs must not do at once
+
+
+@dataclass(frozen=True)
+class Prepared:
+    settings: Settings
+    plan: RunPlan | None = None
+    """None if there is nothing left to play."""
+    metrics: Metrics | None = None
+    warnings: tuple[str, ...] = ()
+    folder: str | None = None
+    """Where the user's modules are imported from."""
+
+
+def prepare(path: Path, request: Request) -> Prepared:
+    with _importing, follow_run(path) as run, collecting_warnings(notice) as warnings:
+        settings = _resumed_settings(run, request) if request.settings.resume else request.settings
+        if run.identity and (run.replay or not missing_episodes(run, settings).episodes):
+            return Prepared(settings)
+        served = None
+        if settings.ray:
+            ray.refuse_what_cannot_spread(settings)
+        if settings.remote:
+            settings, served = ask_server(settings, RULES if run.identity else request.given, request.token)
+        benchmark = stored_benchmark(run, settings) if run.identity else load_benchmark(settings)
+        if served and served != benchmark.domain.digest:
+            raise InputError(
+                f"The server at {settings.server} has other data, policy or tools than this run's "
+                f"{benchmark.domain.name}. Give both the same data and the same version of tau-harness."
+            )
+        folder = run.folder
+        if agent_kind(settings.agent).imports or settings.metric:  # a resumed run must find the same modules
+            import_from(folder := folder or str(Path.cwd()))
+        judged = sum(map(is_judged, benchmark.tasks.values()))
+        given = request.given if run.identity else frozenset(RULES)
+        plan = RunPlan(replace(request, settings=settings, given=given), benchmark, run.examples)
+        if judged and "judge" not in plan.models:
+            notice(f"{judged} of these tasks need a judge to pass. Without --judge they are left unscored.")
+        elif settings.judge and not judged:
+            notice("None of the chosen tasks is graded by a judge, so --judge is not used.")
+            unset: dict[str, Any] = {name: None for name in RULES if name.startswith("judge")}
+            plan.settings = replace(plan.settings, **unset)
+        return Prepared(plan.settings, plan, Metrics(settings.metric, request.functions), tuple(warnings), folder)
+
+
+def _resumed_settings(run: RunReader, request: Request) -> Settings:
+    stored = run.settings
+    if run.replay and request.given - {"resume"}:
+        raise InputError(f"{run.path} is a replay, which has no settings to change. Replay the recording again.")
+    changes = request.with_domain_as_server(remote=stored.remote).changes
+    judged = any(episode.judgements for episode in run.episodes(logs=False))
+    return resumed(stored, changes, _defaults_used(run, changes), judged=judged)
+
+
+def _defaults_used(run: RunReader, changes: dict[str, Any]) -> dict[str, Any]:
+    """Return what the run took for the settings that it was not given."""
+    identity, stored = run.identity, run.settings
+    used: dict[str, Any] = {**identity, **identity.get("options", {}), "user": DEFAULT}
+    used |= {f"{role}_temperature": sent.get("temperature") for role, sent in identity.get("params", {}).items()}
+    if changes.keys() & {"split", "suite"} and not stored.task_file and (identity or not stored.remote):
+        source = source_of(stored)
+        used |= {"split": source.default_split, "suite": source.suite}
+    return used

@@ -1,0 +1,74 @@
+"""What a run tests: a domain and the chosen tasks, loaded afresh or taken from a run file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from tau_domains.catalog import find_source
+from tau_domains.domain import Domain, digest
+from tau_domains.errors import InputError, warn
+from tau_domains.folder.task_file import read_tasks
+from tau_domains.source import Source
+from tau_domains.task import Task
+from tau_harness.config.selection import select
+from tau_harness.config.settings import Settings
+from tau_harness.results.runfile import RunReader
+from tau_harness.results.types import Identity
+from tau_harness.suites import SUITES
+from tau_harness.suites.base import Suite
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    domain: Domain
+    tasks: dict[str, Task]
+    texts: Mapping[str, str] = field(default_factory=dict)
+    """The prompts that came with the suite's data."""
+    has_assertions: bool = True
+    """Whether any task has one, among those that were not chosen too."""
+
+    @cached_property
+    def suite(self) -> Suite:
+        return SUITES[self.domain.edition.name].with_texts(self.texts)
+
+    @property
+    def identity(self) -> Identity:
+        return {
+            "domain": self.domain.name,
+            "suite": self.domain.edition.name,
+            "domain_digest": self.domain.digest,
+            "tasks_digest": digest([task.model_dump(exclude_defaults=True) for task in self.tasks.values()]),
+        }
+
+
+def load_benchmark(settings: Settings) -> Benchmark:
+    source = source_of(settings)
+    domain = source.domain()
+    tasks = load_tasks(settings, domain)
+    chosen = {task.id: task for task in select(tasks, settings)}
+    warn_of_altered_data(settings)
+    return Benchmark(domain, chosen, source.texts(), any(task.assertions for task in tasks))
+
+
+def load_tasks(settings: Settings, domain: Domain) -> list[Task]:
+    if settings.task_file and settings.split:
+        raise InputError("--split chooses among a suite's own tasks, which --task-file replaces. Leave one out.")
+    if settings.task_file:
+        return read_tasks(settings.task_file, domain)
+    return source_of(settings).tasks(domain, settings.split)
+
+
+def warn_of_altered_data(settings: Settings) -> None:
+    if warning := source_of(settings).altered():
+        warn(warning)
+
+
+def stored_benchmark(run: RunReader, settings: Settings) -> Benchmark:
+    """Return the benchmark as the run began with it. Only the tools are today's code."""
+    return Benchmark(source_of(settings).restored(run.policy, run.tables()), run.tasks, run.texts)
+
+
+def source_of(settings: Settings) -> Source:
+    name = settings.domain if settings.remote else settings.server
+    assert name, "a remote server has been asked for its domain"
+    return find_source(name, settings.suite, settings.data, settings.seed, settings.domain_options)
