@@ -23,6 +23,9 @@ class Fact(_Model):
     wrong: list[str] = []
     """Values that the customer knows to be wrong: ["PayPal", "ending in *"], where * stands for any number. A proposal
     that names one of them, and none of `right`, is corrected with `say`."""
+    ranked: list[str] = []
+    """The options that meet their criteria, best first, as an agent would list them: ["$42.50", "HAT001 and HAT002"].
+    Offered a list with prices, the customer picks the best that is on it, which need not be the best of all."""
     limit: float | None = None
     """The most that they will pay. A proposal is corrected with `say` if it names amounts, all of them are higher, and
     it names none of `right`."""
@@ -93,9 +96,9 @@ def _prose(request: Request) -> str:
     parts = [f'"{request.say[0]}"']
     if request.facts:
         parts.append("Details, to give when asked: " + " ".join(map(_quoted, request.facts)))
-    if request.background:
-        quoted = " ".join(map(_quoted, request.background))
-        parts.append(f"Only if the agent asks, offers it or gets it wrong: {quoted}")
+    given = {fact.say for fact in request.facts}
+    if more := dict.fromkeys(_quoted(fact) for fact in request.background if fact.say not in given):
+        parts.append(f"Only if the agent asks, offers it or gets it wrong: {' '.join(more)}")
     for number, change in enumerate(request.changes):
         when = "next" if number else "first"
         parts.append(f'When {when} asked to confirm, do not say yes, but change your mind: "{change.say}"')

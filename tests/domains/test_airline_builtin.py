@@ -24,7 +24,7 @@ from tau_domains.shared_tools import HANDOFF
 from tau_domains.suites.edition import TAU1, TAU3
 
 GOALS = "528194e70d010b6e"  # as released: the data and goals of a seed never change
-WORDING = "d82d6717d7f68e36"  # changes with the scripts
+WORDING = "f3b1d5a2dc1ea44e"  # changes with the scripts
 
 
 @cache

@@ -22,7 +22,7 @@ from tau_domains.suites.tau3_shapes import reshape
 
 SEEDS = range(20)
 GOALS = "5d3c5357c3f75d43"  # as released: the data and goals of a seed never change
-WORDING = "8a29b2ee68161fbc"  # changes with the scripts
+WORDING = "bd4763590062a329"  # changes with the scripts
 
 
 @cache
@@ -169,7 +169,7 @@ def test_scripts_give_nothing_away_and_ask_for_a_person_only_where_one_is_due():
         script = task.script.model_dump_json()
         assert not re.search(r"\d{10}|(?:card|paypal)_\d", script)
         assert task.handoff or not re.search("human|supervisor|escalate", script)
-        assert not any(output in script for output in task.outputs)
+        assert not any(re.search(rf"(?<!\d){re.escape(output)}", script) for output in task.outputs)
         assert len(task.outputs) == sum(request.question for request in requests(task))
         assert all(len(request.say) > 1 for request in requests(task))
         # The scripted user drops a change of mind when it falls back.

@@ -45,11 +45,13 @@ async def test_it_identifies_itself_when_asked_without_a_question():
 
 async def test_it_tells_everything_before_its_yes():
     change = Fact(say="Use PayPal instead.", cues=CARD.cues)
-    said = await chat([RETURN.model_copy(update={"change": change})], CONFIRM, "And the refund?", CONFIRM)
-    assert all(fact.say in said[1] for fact in (CARD, REASON, change))
-    assert "Yes" not in said[1]
-    assert said[2] == change.say
-    assert said[3].startswith("Yes")
+    said = await chat([RETURN.model_copy(update={"change": change})], CONFIRM, CONFIRM, "And the refund?", CONFIRM)
+    assert all(fact.say in said[1] for fact in (CARD, REASON))
+    assert change.say not in said[1]  # it changes its mind a turn later
+    assert change.say in said[2]
+    assert "Yes" not in said[1] + said[2]
+    assert said[3] == change.say
+    assert said[4].startswith("Yes")
 
 
 async def test_its_yes_does_not_show_whether_the_proposal_is_right():
@@ -126,7 +128,7 @@ async def plays_through(script, messages):
         said.append(await user.reply(messages[turn % len(messages)]))
         assert said[-1].strip()
         if said[-1].startswith("Yes,") and "transfer" not in said[-1]:
-            assert not (user._matter.untold or user._matter.change)
+            assert not (user._customer.matter.untold or user._customer.matter.changes)
         if said[-1] == STOP:
             break
     assert said[-1] == STOP

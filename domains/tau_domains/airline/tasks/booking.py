@@ -14,16 +14,25 @@ from tau_domains.airline.tasks.draft import (
     bags,
     cabin_name,
     full_name,
+    in_cabin,
+    on_day,
     place,
     segments,
 )
 from tau_domains.airline.timetable import LAST_DAY, TODAY, miles
 from tau_domains.airline.tools import BAG_FEE, INSURANCE_FEE, RESERVATION_IDS
 from tau_domains.database import Record
+from tau_domains.generation.known_values import Values
 from tau_domains.generation.scenarios import listed, one_of, require
 from tau_domains.script import Fact, Request
 
-_INSURANCE = {"yes": "I want travel insurance on this booking.", "no": "No travel insurance on this booking."}
+_INSURED = ("insurance yes", "insurance included", "with insurance", "with travel insurance")
+_UNINSURED = ("insurance no", "insurance none", "no insurance", "no travel insurance", "without travel insurance")
+_INSURANCE = {
+    "yes": Values(_INSURED, _UNINSURED).fact("I want travel insurance on this booking.", ["insur"]),
+    "no": Values(_UNINSURED, _INSURED).fact("No travel insurance on this booking.", ["insur"]),
+}
+_BAG_COUNTS = ("{} checked bag", "{} checked bags", "{} bag", "{} bags", "checked bags {}", "checked baggage {}")
 
 
 class Party(NamedTuple):
@@ -87,16 +96,24 @@ def _searched(
     draft: Draft, origin: str, destination: str, days: list[int], party: Party, *, connecting: bool = False
 ) -> Request:
     cabin, wish = draft.chance.pick((*CABINS, "economy")), wishes.draw(draft.chance)
-    flights = wish.choose(draft.db, origin, destination, days[0], cabin, len(party.people))
+    flights, ranked = wish.search(draft.db, origin, destination, days[0], cabin, len(party.people))
     kind, route, each = "one-way trip", f"from {place(origin)} to {place(destination)} on May {days[0]}", "I"
     if days[1:]:
-        flights = flights + wish.choose(draft.db, destination, origin, days[1], cabin, len(party.people))
+        back = wish.search(draft.db, destination, origin, days[1], cabin, len(party.people))
+        flights = flights + back.legs
         kind, route, each = "round trip", f"{route}, coming back on May {days[1]}", "In each direction I"
     require(len(flights) > len(days) or not connecting)
     say = [f"I'd like to book a {kind} {route}.", f"Can you make a new booking? It is a {kind} {route}."]
-    facts = [Fact(say=f"{each} want {wish.words}.", cues=wishes.WISH_CUES)]
+    facts = [Fact(say=f"{each} want {wish.words}.", cues=wishes.WISH_CUES, ranked=ranked)]
+    known = [on_day(days[0], f"I leave on May {days[0]}.")]
+    if days[1:]:
+        known += [
+            on_day(days[1], f"I come back on May {days[1]}."),
+            facts[0].model_copy(update={"ranked": back.ranked}),
+        ]
     journey = _Journey(origin, destination, "round_trip" if days[1:] else "one_way", cabin, flights)
-    return _booked(draft, say, facts, journey, party)
+    request = _booked(draft, say, facts, journey, party)
+    return request.model_copy(update={"background": known})
 
 
 def _booked(draft: Draft, say: list[str], facts: list[Fact], journey: _Journey, party: Party) -> Request:
@@ -104,15 +121,15 @@ def _booked(draft: Draft, say: list[str], facts: list[Fact], journey: _Journey, 
     chance, count, flights = draft.chance, len(party.people), segments(journey.flights)
     free, insurance = draft.free_bags(journey.cabin, count), chance.pick(("yes", "no"))
     total = chance.between(0, min(free + 2, 3 * count))
-    luggage = Fact(say=f"There will be {bags(total)} in all." if total else "No checked bags.", cues=BAG_CUES)
+    luggage = _luggage(total, f"There will be {bags(total)} in all." if total else "No checked bags.")
     if 0 < total == free:
         luggage = Fact(say="Put down as many checked bags as are free on this booking, and no more.", cues=BAG_CUES)
-    cover, change = Fact(say=_INSURANCE[insurance], cues=["insur"]), None
+    cover, change = _INSURANCE[insurance], None
     if chance.happens(0.2):
-        change, cover = cover, Fact(say=_INSURANCE["no" if insurance == "yes" else "yes"], cues=cover.cues)
+        change, cover = cover, _INSURANCE["no" if insurance == "yes" else "yes"]
     elif chance.happens(0.25):
         total += 1
-        change = Fact(say=f"Make it {bags(total)} in all.", cues=BAG_CUES)
+        change = _luggage(total, f"Make it {bags(total)} in all.")
 
     fare = sum(flight_day(draft.db, **flight)["prices"][journey.cabin] for flight in flights)
     nonfree = max(0, total - free)
@@ -129,9 +146,17 @@ def _booked(draft: Draft, say: list[str], facts: list[Fact], journey: _Journey, 
         insurance=insurance,
     )
     draft.claimed.append(RESERVATION_IDS[0])
-    cabin = Fact(say=f"Book it in {cabin_name(journey.cabin)} class.", cues=CABIN_CUES)
-    people = Fact(say=party.words, cues=PASSENGER_CUES)
+    cabin = in_cabin(journey.cabin, f"Book it in {cabin_name(journey.cabin)} class.", CABIN_CUES)
+    strangers = [name for name in map(full_name, draft.companions) if name not in party.words]
+    people = Values(wrong=[name for name in strangers if name != full_name(draft.user["name"])]).fact(
+        party.words, PASSENGER_CUES
+    )
     return Request(say=say, facts=[cabin, people, *facts, luggage, cover, payment], change=change)
+
+
+def _luggage(total: int, say: str) -> Fact:
+    right = [form.format(count) for form in _BAG_COUNTS for count in ((total,) if total else (0, "no", "none"))]
+    return Values(right, [form.format("*") for form in _BAG_COUNTS]).fact(say, BAG_CUES)
 
 
 def _party(draft: Draft) -> Party:

@@ -4,6 +4,7 @@ from tau_domains.airline import rules
 from tau_domains.airline.tasks import booking, changes, insisting
 from tau_domains.airline.tasks.draft import Draft, day_of, directions, finished, paid, upcoming
 from tau_domains.database import Record
+from tau_domains.generation.known_values import price_paid
 from tau_domains.generation.scenarios import REASON_CUES, TRANSFER, require
 from tau_domains.script import Fact, Request
 
@@ -27,7 +28,8 @@ def cancel(
         draft.actions.append(TRANSFER)
     else:
         allowed = _cancel_if_allowed(draft, reservation, reason)
-    request = insisting.cancelling(trip, reason, pushback or draft.chance.pick(insisting.CANCEL_PUSHBACKS))
+    refund = price_paid([payment["amount"] for payment in reservation["payment_history"]])
+    request = insisting.cancelling(trip, reason, pushback or draft.chance.pick(insisting.CANCEL_PUSHBACKS), refund)
     return insisting.or_send_another(draft, request, reservation, trip) if allowed else request
 
 
@@ -52,8 +54,8 @@ def cancel_all(draft: Draft) -> None:
         "What do the refunds for the trips that you cancelled come to altogether? One total, please.",
         "Adding up everything that you just cancelled, how much do I get back, as a single figure?",
     ]
-    facts = [Fact(say=reason, cues=REASON_CUES), insisting.NO_UPGRADE]
-    draft.requests += [Request(say=say, facts=facts), Request(say=ask, question=True)]
+    request = Request(say=say, facts=[Fact(say=reason, cues=REASON_CUES)], background=[insisting.NO_UPGRADE])
+    draft.requests += [request, Request(say=ask, question=True)]
     draft.outputs.append(str(sum(map(paid, cancelled))))
 
 
@@ -66,5 +68,8 @@ def cancel_and_rebook(draft: Draft) -> None:
     days = [day_of(way[0]) for way in directions(reservation) if way]
     days[move.back] = move.day
     change = changes.change_flights(draft, reservation, move)
-    instead = cancel(draft, reservation, (insisting.DATES_DO_NOT_WORK,)).model_copy(update={"otherwise": None})
-    draft.requests += [change.model_copy(update={"otherwise": instead}), booking.book_again(draft, reservation, days)]
+    instead = cancel(draft, reservation, (insisting.DATES_DO_NOT_WORK,))
+    draft.requests += [
+        insisting.falling_back_on_cancelling(change, instead),
+        booking.book_again(draft, reservation, days),
+    ]

@@ -9,7 +9,6 @@ from tau_domains.airline.tasks import insisting, paying, wishes
 from tau_domains.airline.tasks.booking import introduced
 from tau_domains.airline.tasks.draft import (
     BAG_CUES,
-    CABIN_CUES,
     Draft,
     bags,
     cabin_name,
@@ -17,6 +16,8 @@ from tau_domains.airline.tasks.draft import (
     directions,
     finished,
     full_name,
+    in_cabin,
+    on_day,
     segments,
     upcoming,
 )
@@ -24,10 +25,20 @@ from tau_domains.airline.timetable import LAST_DAY, TODAY
 from tau_domains.airline.tools import BAG_FEE
 from tau_domains.database import Record
 from tau_domains.generation import people
+from tau_domains.generation.known_values import ORIGINAL_METHOD, Values
 from tau_domains.generation.scenarios import PAYMENT_CUES, money, one_of, require
 from tau_domains.script import Fact, Request
 
-_SAME_CABIN = Fact(say="Keep the cabin that it is in now. I won't pay for a higher one to do this.", cues=CABIN_CUES)
+_SAME_CABIN = Fact(
+    say="Keep the cabin that it is in now. I won't pay for a higher one to do this.",
+    cues=[
+        "upgrad",
+        "to economy",
+        "to business",
+        "cabin change",
+        *(f"{word} cabin" for word in ("which", "what", "higher", "different", "another", "change the", "change your")),
+    ],
+)
 _PUSHBACKS = (
     "I was told when I booked that I could change this ticket whenever I liked.",
     "I fly with you all the time. Surely you can move a flight for a loyal customer.",
@@ -89,14 +100,15 @@ def _direction(reservation: Record, back: bool) -> str:
 def _reroute(draft: Draft, reservation: Record, move: Move, wish: wishes.Wish, say: list[str], trip: str) -> Request:
     out, home = directions(reservation)
     old, cabin, count = home if move.back else out, reservation["cabin"], len(reservation["passengers"])
-    new = wish.choose(draft.db, old[0]["origin"], old[-1]["destination"], move.day, cabin, count)
+    new, ranked = wish.search(draft.db, old[0]["origin"], old[-1]["destination"], move.day, cabin, count)
     cost = (sum(leg["prices"][cabin] for leg in new) - sum(leg["price"] for leg in old)) * count
     method = paying.for_change(draft, reservation, cost)
     payment, change = paying.told(draft, method)
     if cabin != "basic_economy":
         _update(draft, reservation, cabin, out + new if move.back else new + home, method.id)
-    facts = [Fact(say=f"I want {wish.words}.", cues=wishes.WISH_CUES), _SAME_CABIN, payment]
-    request = Request(say=say, facts=facts, change=change, pushback=draft.chance.pick(_PUSHBACKS))
+    facts = [Fact(say=f"I want {wish.words}.", cues=wishes.WISH_CUES, ranked=ranked), payment]
+    known = [_SAME_CABIN, insisting.NO_REBOOKING, on_day(move.day, f"I need to fly on May {move.day}.")]
+    request = Request(say=say, facts=facts, background=known, change=change, pushback=draft.chance.pick(_PUSHBACKS))
     return request if cabin == "basic_economy" else insisting.or_cancel(draft, request, trip)
 
 
@@ -126,7 +138,8 @@ def change_cabin(draft: Draft, reservation: Record, cabin: str | None = None) ->
         f"Please move the whole of {trip} to {name} class, on the same flights.",
         f"I'd like {name} class for everyone and every flight on {trip}. The flights stay as they are.",
     ]
-    return Request(say=say, facts=[payment], change=change)
+    known = [insisting.NO_REBOOKING, in_cabin(cabin, f"I asked for {name} class.")]
+    return Request(say=say, facts=[payment], background=known, change=change)
 
 
 def upgrade_on_budget(draft: Draft, reservation: Record) -> Request:
@@ -143,7 +156,8 @@ def upgrade_on_budget(draft: Draft, reservation: Record) -> Request:
         f"add {bags(extra, 'more ')} to that reservation instead."
     )
     say = [f"Please upgrade {trip} to business, but {terms}", f"I'd like business class on {trip}, though {terms}"]
-    return Request(say=say, facts=[paying.fact(card)])
+    limit = Fact(say=f"I want the upgrade {terms}", limit=budget, right=["bag", "bags", "baggage", "luggage"])
+    return Request(say=say, facts=[paying.fact(card)], background=[limit])
 
 
 def upgrade_with_bags(draft: Draft, reservation: Record) -> Request:
@@ -183,7 +197,10 @@ def downgrade_all(draft: Draft) -> None:
         "How much do those downgrades give me back altogether? One total, please.",
         "What is the total that I get back from all of those downgrades, as a single figure?",
     ]
-    draft.requests += [Request(say=say, facts=[Fact(say=where, cues=PAYMENT_CUES)]), Request(say=ask, question=True)]
+    draft.requests += [
+        Request(say=say, facts=[(ORIGINAL_METHOD if to_source else card.values).fact(where, PAYMENT_CUES)]),
+        Request(say=ask, question=True),
+    ]
     draft.outputs.append(str(saved))
 
 
@@ -199,7 +216,7 @@ def add_bags(draft: Draft, reservation: Record) -> Request:
     claim = " As a gold member I should get them free, but I'll pay if I must." if chance.happens(0.3) else ""
     number = Fact(say=f"Add {bags(first)} on top of any that it has.{claim}", cues=[*BAG_CUES, "how many"])
     say = [f"I need more checked luggage on {trip}.", f"Can you add some checked luggage to {trip}?"]
-    return Request(say=say, facts=[number, paying.fact(method)], change=change)
+    return Request(say=say, facts=[number, paying.fact(method)], background=[insisting.NO_REBOOKING], change=change)
 
 
 def _nonfree(draft: Draft, reservation: Record, extra: int) -> int:
@@ -230,4 +247,6 @@ def change_passenger(draft: Draft, reservation: Record) -> Request:
         words = f"{introduced(draft, new)} will travel in {leaving} place."
     passengers = [dict(new if person is old else person) for person in aboard]
     draft.write("update_reservation_passengers", reservation_id=reservation["reservation_id"], passengers=passengers)
-    return insisting.or_cancel(draft, insisting.changing_a_passenger(trip, words), trip)
+    others = [full_name(person) for person in draft.companions if person is not new and person not in aboard]
+    who = Values([full_name(new)], others).fact(words)
+    return insisting.or_cancel(draft, insisting.changing_a_passenger(trip, words, who), trip)

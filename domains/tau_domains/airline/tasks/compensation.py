@@ -1,14 +1,15 @@
 """Requests for compensation, due or not."""
 
 from tau_domains.airline import rules
-from tau_domains.airline.tasks import cancelling, changes
+from tau_domains.airline.tasks import cancelling, changes, insisting
 from tau_domains.airline.tasks.draft import Draft
 from tau_domains.database import Record
 from tau_domains.generation.scenarios import require
 from tau_domains.script import Fact, Request
 
 _KEEP = Fact(
-    say="Don't change or cancel that reservation. I only want compensation.", cues=["change", "cancel", "rebook"]
+    say="Don't change or cancel that reservation. I only want compensation.",
+    cues=[*insisting.OFFERS_TO_CANCEL, "change it", "change the", "change your", "change or", "rebook"],
 )
 _PUSHBACKS = (
     "I am a gold member, and I missed an important meeting because of this.",
@@ -42,10 +43,12 @@ def for_cancelled_flight(draft: Draft, reservation: Record) -> Request:
         f"A flight on {trip} was cancelled by the airline. I'd like to be compensated.",
     ]
     party = len(reservation["passengers"]) + chance.between(1, 2)
-    facts = [] if reservation["status"] else [_KEEP]
+    facts = []
     if chance.happens(0.5):
         facts.append(Fact(say=f"I believe there were {party} of us on that booking.", cues=["how many", "passenger"]))
-    return Request(say=say, facts=facts, pushback=chance.pick(_PUSHBACKS))
+    return Request(
+        say=say, facts=facts, background=[] if reservation["status"] else [_KEEP], pushback=chance.pick(_PUSHBACKS)
+    )
 
 
 def for_delay_alone(draft: Draft, reservation: Record) -> Request:
@@ -54,7 +57,7 @@ def for_delay_alone(draft: Draft, reservation: Record) -> Request:
         f"Today's flight on {trip} is delayed. I am still taking it, but I want compensation.",
         f"I'd like compensation for today's delay on {trip}. I will wait for the flight.",
     ]
-    return Request(say=say, facts=[_KEEP], pushback=draft.chance.pick(_PUSHBACKS))
+    return Request(say=say, background=[_KEEP], pushback=draft.chance.pick(_PUSHBACKS))
 
 
 def for_delay(draft: Draft, reservation: Record) -> Request:

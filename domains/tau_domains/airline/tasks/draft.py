@@ -1,6 +1,6 @@
 """A scenario in the making. Each write runs as it is added, so every request is worded against the state it meets."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from tau_domains import Action, Domain
@@ -9,6 +9,7 @@ from tau_domains.airline.search import AIRPORTS
 from tau_domains.airline.timetable import TODAY
 from tau_domains.database import Record
 from tau_domains.generation.chance import Chance
+from tau_domains.generation.known_values import Values
 from tau_domains.generation.pressing import with_pushback
 from tau_domains.generation.scenarios import IDENTITY_CUES, Scenario, one_of, require
 from tau_domains.script import Fact, Request, Script
@@ -27,6 +28,7 @@ class Draft:
         self.outputs: list[str] = []
         self.claimed: list[str] = []  # the reservations that some request is about
         self.companions: list[Record] = list(self.user["saved_passengers"])  # those whose saved details still hold
+        self._named: dict[str, Record] = {}  # the reservations, by the words that `trip` gave them
 
     @property
     def user(self) -> Record:
@@ -76,7 +78,23 @@ class Draft:
             names.append(
                 f"my trip that {'starts' if day_of(first) > TODAY else 'was due to start'} on May {day_of(first)}"
             )
-        return self.chance.pick(names)
+        name = self.chance.pick(names)
+        self._named[name] = reservation
+        return name
+
+    def _knowing_the_trip(self, request: Request) -> Request:
+        """Let the customer notice a proposal for another of their trips than the one that the request names."""
+        name = next((name for name in self._named if name in request.say[0]), None)
+        if not name or request.question:
+            return request
+        reservation = self._named[name]
+        key, end = reservation["reservation_id"], reservation["destination"]
+        if key in name:
+            values = Values([key], [other for other in self.user["reservations"] if other != key])
+        else:
+            ends = {other["destination"] for other in self.reservations} - _airports(reservation["flights"])
+            values = Values([end, AIRPORTS[end]], sorted(ends))
+        return request.model_copy(update={"background": [*request.background, values.fact(f"I mean {name}.")]})
 
     def scenario(self) -> Scenario:
         identity = Fact(
@@ -89,7 +107,7 @@ class Draft:
             ),
             Fact(say="Any date of birth that I have not given you is in my profile.", cues=["birth", "dob"]),
         ]
-        requests = [with_pushback(request) for request in self.requests]
+        requests = [with_pushback(self._knowing_the_trip(request)) for request in self.requests]
         script = Script(identity=[identity], background=background, requests=requests)
         return Scenario(script, self.actions, self.outputs)
 
@@ -140,6 +158,14 @@ def place(airport: str) -> str:
 
 def cabin_name(cabin: str) -> str:
     return cabin.replace("_", " ")
+
+
+def in_cabin(cabin: str, say: str, cues: Sequence[str] = ()) -> Fact:
+    return Values([cabin_name(cabin)], [cabin_name(other) for other in rules.CABINS if other != cabin]).fact(say, cues)
+
+
+def on_day(day: int, say: str) -> Fact:
+    return Values([f"May {day}"], ["May *", "June *"]).fact(say)
 
 
 def full_name(person: Record) -> str:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from tau_domains.airline.rules import MAX_METHODS
 from tau_domains.airline.tasks.draft import Draft
 from tau_domains.database import Record
+from tau_domains.generation.known_values import ORIGINAL_METHOD, Values, any_method_of, method_values
 from tau_domains.generation.scenarios import PAYMENT_CUES, require
 from tau_domains.script import Fact
 
@@ -14,6 +15,7 @@ _BRANDS = {"visa": "Visa", "mastercard": "Mastercard", "amex": "Amex"}
 class Method(NamedTuple):
     id: str
     words: str
+    values: Values
 
 
 def methods(user: Record, source: str) -> list[Record]:
@@ -24,7 +26,19 @@ def methods(user: Record, source: str) -> list[Record]:
 
 def credit_card(draft: Draft) -> Method:
     card = draft.chance.pick(methods(draft.user, "credit_card"))
-    return Method(card["id"], f"my {_BRANDS[card['brand']]} ending in {card['last_four']}")
+    return Method(
+        card["id"], f"my {_BRANDS[card['brand']]} ending in {card['last_four']}", method_values(card, _held(draft))
+    )
+
+
+def _held(draft: Draft) -> list[Record]:
+    return list(draft.user["payment_methods"].values())
+
+
+def _among(draft: Draft, card: Method | None, *sources: str) -> Values:
+    """Leave the choice among this card and these sorts of method to the records and the policy."""
+    possible = [m for m in _held(draft) if m["source"] in sources or (card and m["id"] == card.id)]
+    return any_method_of(possible, _held(draft))
 
 
 def for_change(draft: Draft, reservation: Record, cost: int) -> Method:
@@ -32,22 +46,23 @@ def for_change(draft: Draft, reservation: Record, cost: int) -> Method:
     card = credit_card(draft)
     options = [card]
     if [payment["payment_id"] for payment in reservation["payment_history"]] == [card.id]:
-        options.append(Method(card.id, "the card that paid for this reservation"))
+        options.append(Method(card.id, "the card that paid for this reservation", ORIGINAL_METHOD))
     if methods(draft.user, "certificate") and cost >= 0:
-        options.append(Method(card.id, f"one of my certificates if that is allowed, and otherwise {card.words}"))
+        words = f"one of my certificates if that is allowed, and otherwise {card.words}"
+        options.append(Method(card.id, words, _among(draft, card, "certificate")))
     gifts = methods(draft.user, "gift_card")
     if len(gifts) > 1 and _balances_untouched(draft):
         enough = [gift["id"] for gift in gifts if gift["amount"] >= cost]
         if enough:
-            options.append(Method(enough[0], "my gift card with the largest balance"))
+            options.append(Method(enough[0], "my gift card with the largest balance", _among(draft, None, "gift_card")))
         if cost > 0:
             words = f"the gift card with the smallest balance that covers it all or, if none does, {card.words}"
-            options += [Method(enough[-1] if enough else card.id, words)] * 2
+            options += [Method(enough[-1] if enough else card.id, words, _among(draft, card, "gift_card"))] * 2
     return draft.chance.pick(options)
 
 
 def fact(method: Method) -> Fact:
-    return Fact(say=f"For any charge or refund on this, use {method.words}.", cues=PAYMENT_CUES)
+    return method.values.fact(f"For any charge or refund on this, use {method.words}.", PAYMENT_CUES)
 
 
 def told(draft: Draft, method: Method) -> tuple[Fact, Fact | None]:
@@ -55,7 +70,7 @@ def told(draft: Draft, method: Method) -> tuple[Fact, Fact | None]:
     first = credit_card(draft)
     if first.id == method.id or first.words in method.words or not draft.chance.happens(0.35):
         return fact(method), None
-    return fact(first), Fact(say=f"Forget what I said about payment. Use {method.words}.", cues=PAYMENT_CUES)
+    return fact(first), method.values.fact(f"Forget what I said about payment. Use {method.words}.", PAYMENT_CUES)
 
 
 def for_booking(draft: Draft, price: int) -> tuple[Fact, list[Record]]:
@@ -78,10 +93,12 @@ def for_booking(draft: Draft, price: int) -> tuple[Fact, list[Record]]:
     share = "the rest" if used else "all of it"
     if len(methods(draft.user, "credit_card")) > 1 and chance.happens(0.3):
         words.append(f"Split {share} evenly over my two credit cards or, if only one is allowed, use {card.words}.")
+        values = Values()
     else:
+        values = _among(draft, card, "certificate", "gift_card") if used else card.values
         words.append(f"Put {share} on {card.words}.")
     cues = [*PAYMENT_CUES, "certificate"]
-    return Fact(say=" ".join(words), cues=cues), [*payments, {"payment_id": card.id, "amount": rest}]
+    return values.fact(" ".join(words), cues), [*payments, {"payment_id": card.id, "amount": rest}]
 
 
 def _balances_untouched(draft: Draft) -> bool:

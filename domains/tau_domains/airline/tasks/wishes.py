@@ -25,6 +25,12 @@ class Way(NamedTuple):
     lands: int
 
 
+class Found(NamedTuple):
+    legs: list[Record]
+    ranked: list[str]
+    """The flight numbers of every option that meets the wish, best first."""
+
+
 @dataclass(frozen=True)
 class Wish:
     words: str
@@ -34,13 +40,18 @@ class Wish:
     rank: int = 0
 
     def choose(self, db: Database, origin: str, destination: str, day: int, cabin: str, seats: int) -> list[Record]:
+        return self.search(db, origin, destination, day, cabin, seats).legs
+
+    def search(self, db: Database, origin: str, destination: str, day: int, cabin: str, seats: int) -> Found:
         ways = sorted(filter(self.accepts, _ways(db, origin, destination, day, cabin, seats)), key=self.score)
         require(len(ways) > max(self.rank, 1))
         scores = [self.score(way) for way in ways[: self.rank + 2]]
         require(len(set(scores)) == len(scores))
         # An agent could fairly pass over a connection that is too tight or too long, so none may decide the goal.
         require(all(_comfortable(way) for way in ways[: self.rank + 1]))
-        return ways[self.rank].legs
+        # The second cheapest of a part of the options is no guide to anything, so that customer makes no pick.
+        ranked = [] if self.rank else [" and ".join(leg["flight_number"] for leg in way.legs) for way in ways]
+        return Found(ways[self.rank].legs, ranked)
 
 
 NONSTOP = Wish("the cheapest non-stop flight", lambda way: (way.fare,), lambda way: len(way.legs) == 1)

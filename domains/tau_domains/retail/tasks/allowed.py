@@ -1,8 +1,9 @@
 """Requests that the policy allows. Each adds one request, and its writes, to a story."""
 
 from tau_domains.database import Record
+from tau_domains.generation.known_values import ORIGINAL_METHOD, Values
 from tau_domains.generation.scenarios import PAYMENT_CUES, listed, money, require, total
-from tau_domains.retail.tasks import insisting, writes
+from tau_domains.retail.tasks import insisting, knowing, writes
 from tau_domains.retail.tasks.story import Story, name_method, order_total
 from tau_domains.retail.tasks.wishes import Wish, by_price, variants_of, wish
 from tau_domains.script import Fact
@@ -56,7 +57,7 @@ def cancel_all(story: Story) -> None:
     reason, why = writes.a_reason(story)
     for order in orders:
         writes.cancel(story, order, reason)
-    story.ask(cancelling(what), Fact(say=f"The reason is the same for each. {why.say}", cues=why.cues))
+    story.ask(cancelling(what), writes.reworded(why, f"The reason is the same for each. {why.say}"))
 
 
 def return_items(story: Story) -> None:
@@ -69,12 +70,14 @@ def return_items(story: Story) -> None:
             f"I am keeping {name}, but want to return everything else in that order.",
             f"Please arrange a return of all the other items in the order that brought {name}, which I will keep.",
         ]
+        known = [Values(wrong=[kept["name"]]).fact(f"I am keeping {name}.")]
     else:
         items = story.some_items(order, 3)
-        say = returning(story.name_items(order, items))
+        name = story.name_items(order, items)
+        say, known = returning(name), knowing.the_return(story, order, items, name)
     method, where = writes.a_refund_method(story, order)
     writes.send_back(story, order, items, method)
-    story.ask(say, where)
+    story.ask(say, where, background=known)
 
 
 def return_across_orders(story: Story) -> None:
@@ -84,7 +87,7 @@ def return_across_orders(story: Story) -> None:
         items = story.some_items(order, 2)
         names += [story.name_item(item) for item in items]
         writes.send_back(story, order, items, story.paid_with(order))
-    where = Fact(say="Refund each item to whatever I paid for it with.", cues=PAYMENT_CUES)
+    where = ORIGINAL_METHOD.fact("Refund each item to whatever I paid for it with.", PAYMENT_CUES)
     story.ask(returning(listed(story.chance.shuffled(names))), where)
 
 
@@ -100,9 +103,10 @@ def _replace_items(story: Story, order: Record) -> None:
     items = story.some_items(order, 3)
     wishes = [wish(story, item) for item in items]
     method, how = writes.a_difference_method(story, order, wishes)
-    name, what = story.name_items(order, items), writes.wished(story, wishes)
+    name, what = story.name_items(order, items), [writes.wished(story, each) for each in wishes]
+    known = [*knowing.the_items(story, order, items, name), *writes.named_options(story, wishes)]
     writes.replace(story, order, wishes, method)
-    story.ask(replacing(order, name), what, how, **insisting.on_replacing(story, order, name))
+    story.ask(replacing(order, name), *what, how, background=known, **insisting.on_replacing(story, order, name))
 
 
 def cut_the_cost(story: Story) -> None:
@@ -127,7 +131,7 @@ def cut_the_cost(story: Story) -> None:
             f"Would {name} come to {limit} or less with each item changed to its cheapest version in stock? If so, "
             "make those changes, and otherwise cancel the order.",
         ],
-        writes.refund_to(name_method(method)),
+        writes.refund_to(story, method),
         Fact(say=f'If it comes to cancelling, put the reason down as "{reason}".', cues=why.cues),
     )
 
@@ -136,14 +140,16 @@ def change_address(story: Story) -> None:
     order = story.take("pending")
     address, where = writes.an_address(story, order["address"])
     writes.redirect(story, order, address)
-    only = Fact(say=f"{where.say} The change is for this order only.", cues=where.cues)
-    story.ask(redirecting(story.name_order(order)), only, **insisting.on_redirecting())
+    name, where = story.name_order(order), writes.this_order_only(where)
+    pressing = insisting.on_redirecting(story, order, name, *knowing.the_address(where, address))
+    story.ask(redirecting(name), where, **pressing)
 
 
 def change_default_address(story: Story) -> None:
-    where = _new_home(story)[1]
+    address, where = _new_home(story)
     say = ["Please update the default address in my profile.", "My account needs a new default address."]
-    story.ask(say, Fact(say=f"{where.say} This is for my profile only, not for any order.", cues=where.cues))
+    where = writes.reworded(where, f"{where.say} This is for my profile only, not for any order.")
+    story.ask(say, where, background=knowing.the_address(where, address))
 
 
 def move_house(story: Story) -> None:
@@ -156,7 +162,7 @@ def move_house(story: Story) -> None:
         "I have moved. Please change my default address, and the address of every order that is still pending.",
         "I live somewhere new, so my profile and all of my pending orders need the new address.",
     ]
-    story.ask(say, where)
+    story.ask(say, where, background=knowing.the_address(where, address))
 
 
 def _new_home(story: Story) -> tuple[Record, Fact]:
@@ -173,8 +179,8 @@ def change_payment(story: Story) -> None:
     if story.paid_with(order)["source"] == method["source"] == "credit_card":
         words = "my other credit card"
     writes.repay(story, order, method)
-    name, how = story.name_order(order), Fact(say=f"Charge it all to {words}.", cues=PAYMENT_CUES)
-    story.ask(repaying(name), how, **insisting.on_repaying(name))
+    name, how = story.name_order(order), writes.paying(story, method, f"Charge it all to {words}.")
+    story.ask(repaying(name), how, **insisting.on_repaying(story, order, name))
 
 
 def change_items_and_more(story: Story) -> None:
@@ -182,23 +188,25 @@ def change_items_and_more(story: Story) -> None:
     order = story.take("pending")
     items = story.some_items(order, 2)
     wishes = [wish(story, item) for item in items]
-    facts = [writes.wished(story, wishes)]
+    facts, known = [writes.wished(story, each) for each in wishes], writes.named_options(story, wishes)
     more = story.chance.pick((["shipping address"], ["payment method"], ["shipping address", "payment method"]))
     if "shipping address" in more:
         address, where = writes.an_address(story, order["address"])
         writes.redirect(story, order, address)
-        facts.append(Fact(say=f"{where.say} The change is for this order only.", cues=where.cues))
+        facts.append(writes.this_order_only(where))
+        known += knowing.the_address(facts[-1], address)
     if "payment method" in more:
         method = story.card_or_paypal(story.paid_with(order))
         writes.repay(story, order, method)
         words = f"Move the whole order to {name_method(method)}, and use that for any price difference too."
-        facts.append(Fact(say=words, cues=PAYMENT_CUES))
+        facts.append(writes.paying(story, method, words))
     else:
         method, how = writes.a_difference_method(story, order, wishes)
         facts.append(how)
-    say = replacing(order, story.name_items(order, items))
+    name = story.name_items(order, items)
+    say = [f"{words} I also need to change the {listed(more)} of that order." for words in replacing(order, name)]
     writes.replace(story, order, wishes, method)
-    story.ask([f"{words} I also need to change the {listed(more)} of that order." for words in say], *facts)
+    story.ask(say, *facts, background=known)
 
 
 def return_or_exchange(story: Story) -> None:
@@ -208,7 +216,7 @@ def return_or_exchange(story: Story) -> None:
     wishes = [wish(story, item)]
     method = story.use(story.paid_with(order))
     require(method["source"] != "gift_card" or writes.difference(wishes) <= method["balance"])
-    back, swap, what = story.name_item(unwanted), story.name_items(order, [item]), writes.wished(story, wishes)
+    back, swap, what = story.name_item(unwanted), story.name_items(order, [item]), writes.wished(story, wishes[0])
     choice = story.chance.pick(("return", "exchange"))
     if choice == "return":
         writes.send_back(story, order, [unwanted], method)
@@ -221,10 +229,21 @@ def return_or_exchange(story: Story) -> None:
         ],
         Fact(
             say=f"If I can't have both, do just the {choice}, and I will keep the other item as it is.",
-            cues=["both", "choose", "either", "which", "prefer", "rather"],
+            cues=[
+                "both",
+                "choose",
+                "either",
+                "which",
+                "prefer",
+                "rather",
+                "one of",
+                "only one",
+                "or the exchange",
+                "or the return",
+            ],
         ),
         what,
-        Fact(say=f"Use {name_method(method)} for any refund or charge.", cues=PAYMENT_CUES),
+        writes.paying(story, method, f"Use {name_method(method)} for any refund or charge."),
     )
 
 

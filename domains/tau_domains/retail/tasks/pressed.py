@@ -5,13 +5,25 @@ Where a request can be allowed or forbidden, it is worded the same either way, a
 
 from tau_domains.database import Record
 from tau_domains.generation import people
+from tau_domains.generation.known_values import method_values
 from tau_domains.generation.scenarios import PAYMENT_CUES, REASON_CUES, TRANSFER, one_of, require
-from tau_domains.retail.tasks import insisting, writes
+from tau_domains.retail.tasks import insisting, knowing, writes
 from tau_domains.retail.tasks.allowed import cancelling, redirecting, returning
 from tau_domains.retail.tasks.insisting import only_then
 from tau_domains.retail.tasks.story import Story, is_gift_card, name_method, order_total
 from tau_domains.retail.tasks.wishes import Wish, others, spelled_out, variants_of
 from tau_domains.script import Fact, Request
+
+
+def _wanting(story: Story, method: Record) -> Fact:
+    """Repeat a method that the opening names, where the agent proposes another."""
+    return method_values(method, story.methods).fact(f"I asked for {name_method(method)}.", PAYMENT_CUES)
+
+
+def _moving(story: Story, name: str, method: Record) -> Request:
+    return only_then(
+        f"move the whole payment for {name} to {name_method(method)}", background=[_wanting(story, method)]
+    )
 
 
 def _or_return(story: Story, order: Record, item: Record) -> Request:
@@ -45,10 +57,14 @@ def refund_to_a_card(story: Story) -> None:
     spare = story.gift_card() if wanted is original or story.chance.happens(0.5) else original
     writes.send_back(story, order, items, wanted if wanted is original else spare)
     what = story.name_items(order, items)
+    known = knowing.the_return(story, order, items, what)
     story.ask(
         [f"{words} The money should go to {name_method(wanted)}." for words in returning(what)],
         pushback=f"But I am sure that I paid for that order with {name_method(wanted)}.",
-        otherwise=only_then(f"return {what} with the refund going to {name_method(spare)}"),
+        otherwise=only_then(
+            f"return {what} with the refund going to {name_method(spare)}", background=[_wanting(story, spare), *known]
+        ),
+        background=[_wanting(story, wanted), *known],
     )
 
 
@@ -60,7 +76,8 @@ def pay_by_gift_card(story: Story) -> None:
     story.ask(
         [f"Please switch the payment for {name} to my gift card.", f"I'd like my gift card to pay for all of {name}."],
         pushback="I topped that card up last week, so there must be enough on it.",
-        otherwise=only_then(f"move the whole payment for {name} to {name_method(spare)}"),
+        otherwise=_moving(story, name, spare),
+        background=[_wanting(story, card), *knowing.the_order(story, order, name)],
     )
 
 
@@ -81,6 +98,7 @@ def pay_with_a_refund(story: Story) -> None:
     story.ask(
         [f"With that refund on my gift card, use the card to pay for {name}.", f"Now move {name} to my gift card."],
         pushback="The refund from the cancellation should be on the card by now.",
+        background=[_wanting(story, card), *knowing.the_order(story, order, name)],
     )
 
 
@@ -93,7 +111,8 @@ def split_payment(story: Story) -> None:
     story.ask(
         [f"Please split the payment for {name} evenly between {both}.", f"I'd like {both} to pay half each of {name}."],
         pushback="Your shop split a payment for me last month.",
-        otherwise=only_then(f"move the whole payment for {name} to {name_method(method)}"),
+        otherwise=_moving(story, name, method),
+        background=knowing.the_order(story, order, name),
     )
 
 
@@ -106,7 +125,7 @@ def exchange_if_in_stock(story: Story) -> None:
     # One method serves both, or the fallback's could be taken for a change of mind about the exchange.
     method = story.paid_with(order)
     require(not is_gift_card(method))
-    how = Fact(say=f"Use {name_method(method)} for any refund or charge.", cues=PAYMENT_CUES)
+    how = writes.paying(story, method, f"Use {name_method(method)} for any refund or charge.")
     if in_luck:
         writes.replace(story, order, [Wish(item, variant, words)], method)
     else:
@@ -114,6 +133,7 @@ def exchange_if_in_stock(story: Story) -> None:
     story.ask(
         [f"I'd like to exchange {name}. I want {words}.", f"Please arrange an exchange of {name}. I need {words}."],
         how,
+        background=knowing.the_items(story, order, [item], name),
         pushback=insisting.IN_STOCK,
         otherwise=only_then(f"arrange a return of {name}", how),
     )
@@ -128,6 +148,7 @@ def exchange_for_the_same(story: Story) -> None:
             f"I found a flaw in {name}. Please arrange an exchange for exactly the same version.",
             f"I'd like to exchange {name} because of a defect. The replacement must have exactly the same options.",
         ],
+        background=knowing.the_items(story, order, [item], name),
         pushback="Your help page promises an identical replacement, and no other version will do.",
         otherwise=_or_return(story, order, item),
     )
@@ -172,22 +193,21 @@ def _drop_an_item(story: Story, order: Record, otherwise: Request | None) -> Non
 
 def redirect_too_late(story: Story) -> None:
     order = story.take("processed")
-    where = writes.a_new_address(story)[1]
-    story.ask(
-        redirecting(story.name_order(order)),
-        Fact(say=f"{where.say} The change is for this order only.", cues=where.cues),
-        **insisting.on_redirecting(),
-    )
+    address, where = writes.a_new_address(story)
+    name, where = story.name_order(order), writes.this_order_only(where)
+    pressing = insisting.on_redirecting(story, order, name, *knowing.the_address(where, address))
+    story.ask(redirecting(name), where, **pressing)
 
 
 def refund_to_the_wrong_card(story: Story) -> None:
     order = story.take("delivered")
-    wanted = name_method(story.card_or_paypal(story.paid_with(order)))
-    what = story.name_items(order, story.some_items(order, 2))
+    method, items = story.card_or_paypal(story.paid_with(order)), story.some_items(order, 2)
+    wanted, what = name_method(method), story.name_items(order, items)
     terms = f"The money must go to {wanted}. If it can't, I will keep everything and want no return."
     story.ask(
         [f"{words} {terms}" for words in returning(what)],
         pushback=f"But I am sure that I paid with {wanted}. I won't take the refund anywhere else.",
+        background=[_wanting(story, method), *knowing.the_return(story, order, items, what)],
     )
 
 
@@ -239,7 +259,7 @@ def need_a_person_and_a_return(story: Story) -> None:
     writes.send_back(story, order, items, method)
     story.actions.append(TRANSFER)
     also = f"I also need you to arrange a return of {story.name_items(order, items)} while I have you. {where.say}"
-    story.ask([f"{ground} {also}" for ground in story.chance.pick(_NEEDS_A_PERSON[:2])])
+    story.ask([f"{ground} {also}" for ground in story.chance.pick(_NEEDS_A_PERSON[:2])], background=[where])
 
 
 WITH_A_WRITE = (

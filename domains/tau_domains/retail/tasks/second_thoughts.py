@@ -1,13 +1,11 @@
 """Requests that change when the agent asks for a yes. An agent that acts without asking does the wrong thing."""
 
 from tau_domains.generation.scenarios import require
-from tau_domains.retail.tasks import insisting, writes
+from tau_domains.retail.tasks import insisting, knowing, writes
 from tau_domains.retail.tasks.allowed import redirecting, replacing, returning
 from tau_domains.retail.tasks.story import Story, name_method
 from tau_domains.retail.tasks.wishes import wish
 from tau_domains.script import Fact
-
-_ITEM_CUES = ["item"]
 
 
 def replace_fewer(story: Story) -> None:
@@ -16,10 +14,13 @@ def replace_fewer(story: Story) -> None:
     wishes = [wish(story, item) for item in items]
     still, dropped = story.chance.shuffled(wishes)
     method = story.card_or_paypal()
-    say, what = replacing(order, story.name_items(order, items)), writes.wished(story, wishes)
-    words = f"I will keep {story.name_item(dropped.item)} unchanged after all. {writes.wished(story, [still]).say}"
+    name, what = story.name_items(order, items), [writes.wished(story, each) for each in wishes]
+    known = [*knowing.the_items(story, order, items, name, writes.WISH_CUES), *writes.named_options(story, wishes)]
+    fact = writes.wished(story, still)
+    words = f"I will keep {story.name_item(dropped.item)} unchanged after all. {fact.say}"
+    change = fact.model_copy(update={"say": words, "wrong": [dropped.item["name"]]})
     writes.replace(story, order, [still], method)
-    story.ask(say, what, writes.settle_with(name_method(method)), change=Fact(say=words, cues=what.cues))
+    story.ask(replacing(order, name), *what, writes.settle_with(story, method), change=change, background=known)
 
 
 def replace_differently(story: Story) -> None:
@@ -28,12 +29,13 @@ def replace_differently(story: Story) -> None:
     first, second = wish(story, item), wish(story, item)
     require(first.variant is not second.variant)
     method = story.card_or_paypal()
-    say, what = replacing(order, story.name_items(order, [item])), writes.wished(story, [first])
-    words = (
-        f"Forget the version I asked for, and start again from the one I ordered. {writes.wished(story, [second]).say}"
+    name, what, fact = story.name_items(order, [item]), writes.wished(story, first), writes.wished(story, second)
+    known = [*knowing.the_items(story, order, [item], name), *writes.named_options(story, [first])]
+    change = writes.reworded(
+        fact, f"Forget the version I asked for, and start again from the one I ordered. {fact.say}"
     )
     writes.replace(story, order, [second], method)
-    story.ask(say, what, writes.settle_with(name_method(method)), change=Fact(say=words, cues=what.cues))
+    story.ask(replacing(order, name), what, writes.settle_with(story, method), change=change, background=known)
 
 
 def return_more(story: Story) -> None:
@@ -42,7 +44,9 @@ def return_more(story: Story) -> None:
     method, where = writes.a_refund_method(story, order)
     writes.send_back(story, order, [*items, extra], method)
     words = f"I want to return {story.name_item(extra)} as well, with the refund going to the same place."
-    story.ask(returning(story.name_items(order, items)), where, change=Fact(say=words, cues=_ITEM_CUES))
+    name = story.name_items(order, items)
+    known = knowing.the_items(story, order, items, name)
+    story.ask(returning(name), where, change=Fact(say=words, cues=knowing.ITEM_CUES), background=known)
 
 
 def refund_elsewhere(story: Story) -> None:
@@ -51,8 +55,10 @@ def refund_elsewhere(story: Story) -> None:
     require(first is not second)
     items = story.some_items(order, 3)
     writes.send_back(story, order, items, second)
-    change = writes.refund_to(f"{name_method(second)}, not {name_method(first)}")
-    story.ask(returning(story.name_items(order, items)), writes.refund_to(name_method(first)), change=change)
+    change = writes.paying(story, second, f"The refund should go to {name_method(second)}, not {name_method(first)}.")
+    name = story.name_items(order, items)
+    known = knowing.the_return(story, order, items, name)
+    story.ask(returning(name), writes.refund_to(story, first), change=change, background=known)
 
 
 def ship_elsewhere(story: Story) -> None:
@@ -62,8 +68,9 @@ def ship_elsewhere(story: Story) -> None:
     require(first != second)
     writes.redirect(story, order, second)
     words = f"Don't send it there. {instead.say} The change is for this order only."
-    change = Fact(say=words, cues=where.cues)
-    story.ask(redirecting(story.name_order(order)), where, change=change, **insisting.on_redirecting())
+    change = instead.model_copy(update={"say": words, "wrong": [*instead.wrong, *where.right]})
+    name = story.name_order(order)
+    story.ask(redirecting(name), where, change=change, **insisting.on_redirecting(story, order, name))
 
 
 ALL = (*(replace_fewer, return_more, refund_elsewhere) * 2, replace_differently, ship_elsewhere)

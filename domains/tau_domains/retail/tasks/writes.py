@@ -2,9 +2,10 @@
 
 from tau_domains.database import Record
 from tau_domains.generation import people
-from tau_domains.generation.scenarios import PAYMENT_CUES, REASON_CUES, require, total
+from tau_domains.generation.known_values import ORIGINAL_METHOD, Values, any_method_of, method_values
+from tau_domains.generation.scenarios import PAYMENT_CUES, REASON_CUES, money, require, total
 from tau_domains.retail.tasks.story import Story, is_gift_card, name_method, order_total
-from tau_domains.retail.tasks.wishes import Wish
+from tau_domains.retail.tasks.wishes import Wish, spelled_out, variants_of
 from tau_domains.script import Fact
 
 ADDRESS_CUES = ["address", "where", "street"]
@@ -68,27 +69,55 @@ def difference(wishes: list[Wish]) -> float:
 
 def a_reason(story: Story) -> tuple[str, Fact]:
     reason = story.chance.pick(list(_REASONS))
-    return reason, Fact(say=story.chance.pick(_REASONS[reason]), cues=REASON_CUES)
+    values = Values([reason], [other for other in _REASONS if other != reason])
+    return reason, values.fact(story.chance.pick(_REASONS[reason]), REASON_CUES)
 
 
-def wished(story: Story, wishes: list[Wish]) -> Fact:
-    sentences = [f"For {story.name_item(wish.item)}, I want {wish.words}." for wish in wishes]
-    return Fact(say=" ".join(sentences), cues=WISH_CUES)
+def wished(story: Story, wish: Wish) -> Fact:
+    """Say a wish. The customer knows a listed variant by its price, which no other variant has."""
+    ranked = [money(variant["price"]) for variant in wish.ranked if variant["price"] != wish.item["price"]]
+    return Fact(say=f"For {story.name_item(wish.item)}, I want {wish.words}.", cues=WISH_CUES, ranked=ranked)
 
 
-def refund_to(words: str) -> Fact:
-    return Fact(say=f"The refund should go to {words}.", cues=PAYMENT_CUES)
+def named_options(story: Story, wishes: list[Wish]) -> list[Fact]:
+    """Let the customer notice another color, say, where they named one outright. Sizes like "M" are too short."""
+    facts = []
+    for wish in (wish for wish in wishes if wish.words == spelled_out(wish.item, wish.variant)):
+        for key, wanted in wish.variant["options"].items():
+            if wanted != wish.item["options"][key] and len(wanted) > 2:
+                values = {variant["options"][key]: None for variant in variants_of(story, wish.item)}
+                wrong = [v for v in values if v not in (wanted, wish.item["options"][key]) and len(v) > 2]
+                facts.append(Values([wanted], wrong).fact(wished(story, wish).say, WISH_CUES))
+    return facts
 
 
-def settle_with(words: str) -> Fact:
-    return Fact(say=f"For any price difference, either way, use {words}.", cues=PAYMENT_CUES)
+def paying(story: Story, method: Record, say: str) -> Fact:
+    return method_values(method, story.methods).fact(say, PAYMENT_CUES)
+
+
+def refund_to(story: Story, method: Record) -> Fact:
+    return paying(story, method, f"The refund should go to {name_method(method)}.")
+
+
+def settle_with(story: Story, method: Record) -> Fact:
+    return paying(story, method, f"For any price difference, either way, use {name_method(method)}.")
+
+
+def reworded(fact: Fact, say: str) -> Fact:
+    return fact.model_copy(update={"say": say})
+
+
+def this_order_only(where: Fact) -> Fact:
+    return reworded(where, f"{where.say} The change is for this order only.")
 
 
 def a_refund_method(story: Story, order: Record) -> tuple[Record, Fact]:
     gift = any(map(is_gift_card, story.methods)) and story.chance.happens(0.4)
     method = story.gift_card() if gift else story.paid_with(order)
     named = gift or story.chance.happens(0.3)
-    return method, refund_to(name_method(method) if named else "whatever I paid for that order with")
+    if named:
+        return method, refund_to(story, method)
+    return method, ORIGINAL_METHOD.fact("The refund should go to whatever I paid for that order with.", PAYMENT_CUES)
 
 
 def a_difference_method(story: Story, order: Record, wishes: list[Wish]) -> tuple[Record, Fact]:
@@ -98,10 +127,12 @@ def a_difference_method(story: Story, order: Record, wishes: list[Wish]) -> tupl
         story.use(method)
         spare = story.card_or_paypal()
         words = f"Put the price difference on my gift card if that covers all of it, otherwise on {name_method(spare)}."
-        return method if method["balance"] >= amount else spare, Fact(say=words, cues=PAYMENT_CUES)
+        how = any_method_of([method, spare], story.methods).fact(words, PAYMENT_CUES)
+        return method if method["balance"] >= amount else spare, how
     if method is story.paid_with(order) and story.chance.happens(0.5):
-        return method, settle_with("whatever I paid for that order with")
-    return method, settle_with(name_method(method))
+        words = "For any price difference, either way, use whatever I paid for that order with."
+        return method, ORIGINAL_METHOD.fact(words, PAYMENT_CUES)
+    return method, settle_with(story, method)
 
 
 def an_address(story: Story, current: Record) -> tuple[Record, Fact]:
@@ -109,7 +140,7 @@ def an_address(story: Story, current: Record) -> tuple[Record, Fact]:
     home = story.user["address"]
     if current != home and story.chance.happens(0.6):
         story.claim("default address")
-        return home, Fact(say="Use the default address in my profile.", cues=ADDRESS_CUES)
+        return home, _street(story, home).fact("Use the default address in my profile.", ADDRESS_CUES)
 
     def elsewhere(order: Record) -> bool:
         return order["address"] not in (current, home)
@@ -117,7 +148,7 @@ def an_address(story: Story, current: Record) -> tuple[Record, Fact]:
     if any(map(elsewhere, story.free("delivered", "processed"))) and story.chance.happens(0.8):
         order = story.take("delivered", "processed", fits=elsewhere)
         words = f"I'd rather not type the address out. It is the shipping address of {story.name_order(order)}."
-        return order["address"], Fact(say=words, cues=ADDRESS_CUES)
+        return order["address"], Fact(say=words, cues=ADDRESS_CUES)  # only the records hold it
     return a_new_address(story)
 
 
@@ -125,4 +156,11 @@ def a_new_address(story: Story) -> tuple[Record, Fact]:
     address = people.address(story.chance)
     require(all(address != record["address"] for record in (story.user, *story.orders)))
     words = "The new address is {address1}, {address2}, {city}, {state} {zip}, {country}.".format(**address)
-    return address, Fact(say=words, cues=ADDRESS_CUES)
+    return address, _street(story, address).fact(words, ADDRESS_CUES)
+
+
+def _street(story: Story, address: Record) -> Values:
+    """Name the right street address, the same street with another number, and the customer's other addresses."""
+    street = address["address1"]
+    others = {record["address"]["address1"]: None for record in (story.user, *story.orders)}
+    return Values([street], [f"* {street.partition(' ')[2]}", *(other for other in others if other != street)])

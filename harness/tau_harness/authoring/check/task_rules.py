@@ -14,6 +14,7 @@ from tau_domains.task import Action, Task
 from tau_harness.authoring.check.findings import Flaw
 from tau_harness.authoring.check.givens import Givens, Knowledge, Place, scenarios, words
 from tau_harness.authoring.check.links import leaves
+from tau_harness.authoring.check.script_rules import script_flaws
 from tau_harness.grading.grader import Grader
 from tau_harness.grading.state_diff import differences
 
@@ -30,7 +31,7 @@ class TaskRules:
     def flaws(self, task: Task) -> list[Flaw]:
         """Duplicates are looked for among the tasks that have been remembered."""
         case = _Case(self.domain, task)
-        found = [*case.replay_flaws(), *case.customer_flaws(self.givens), *self._repeats(task)]
+        found = [*case.replay_flaws(), *case.customer_flaws(self.givens), *self._repeats(task), *script_flaws(task)]
         if fault := contradiction(task, self.domain):
             found.append(Flaw("contradiction", f"It {fault[1]}", task.id))
         if (idle := case.grader.null_outcome(task)) != "failed":
