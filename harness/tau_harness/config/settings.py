@@ -19,6 +19,7 @@ class Need(Enum):
     COMMAND = "a client such as --agent claude-code or --agent cmd:COMMAND"
     FIXED_ADDRESS = "--agent connect"
     MODEL_USER = "--user PROVIDER/MODEL"
+    GUIDED_USER = "--user PROVIDER/MODEL with --user-strategy guided"
 
 
 @dataclass(frozen=True)
@@ -99,12 +100,14 @@ class Settings:
 
     user: Annotated[str | None, _USER] = None
     """scripted (the default), human or PROVIDER/MODEL."""
-    user_strategy: Annotated[Literal["llm", "react", "verify", "reflection"], _USER, Rule(needs=Need.MODEL_USER)] = (
-        "llm"
-    )
+    user_strategy: Annotated[
+        Literal["llm", "react", "verify", "reflection", "guided"], _USER, Rule(needs=Need.MODEL_USER)
+    ] = "llm"
     """How a model comes to its reply."""
     persona: Annotated[str | None, _USER, Rule(needs=Need.MODEL_USER)] = None
     """terse, impatient, rambling, slang, non-native, formal or anxious. Several with commas, or mixed for all."""
+    language: Annotated[str | None, _USER, Rule(needs=Need.GUIDED_USER)] = None
+    """The language in which a guided user speaks, by its English name, such as Spanish."""
     user_base_url: Annotated[str | None, _USER, Rule(needs=Need.MODEL_USER, free=True)] = None
     user_key_var: Annotated[str | None, _USER, Rule(needs=Need.MODEL_USER, free=True)] = None
     user_temperature: Annotated[float | None, _USER, Rule(0, 2, Need.MODEL_USER)] = None

@@ -49,6 +49,7 @@ Act = Literal[
     "rest",
     "wait",
     "unreadable",
+    "pardon",
     "leave",
 ]
 
@@ -207,7 +208,7 @@ class Customer:
             return [Line("yes_if_asked")]
         if heard.asks_if_fine:
             return [Line("fine")]
-        matter.confirmed, matter.refused = matter.confirmed or heard.sure, False
+        matter.confirmed, matter.refused = True, False
         return [Line("yes"), *([Line("that_is_all")] if heard.asks_if_all else [])]
 
     def _choose_deed(self, matter: Matter, heard: Heard) -> Move:
@@ -279,6 +280,8 @@ class Customer:
         untold = self._identity + matter.untold
         if facts := _asked(heard, untold) or (untold[:1] if heard.questions else []):
             return self._tell(matter, facts)
+        if not heard.sure:  # a model failed to read it, and may do better next time
+            return [Line("pardon")]
         return [Line("unreadable")] if matter.said["unreadable"] < 3 else self._raise_next("next")
 
     def _move_on(self, matter: Matter, heard: Heard, *, done: bool) -> Move:

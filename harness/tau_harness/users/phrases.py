@@ -66,6 +66,7 @@ PHRASES: dict[Act, Sequence[str]] = {
     "rest": ("Thank you. Is that all of what I asked for?", "Thanks. Does that cover every part of it?"),
     "wait": ("Okay, I'll wait.", "Sure, take your time."),
     "unreadable": ("Sorry, I don't understand. Could you write in English?", "I can only read English, I'm afraid."),
+    "pardon": ("Sorry, I did not understand that.",),
     "leave": (STOP,),
 }
 

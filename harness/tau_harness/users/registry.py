@@ -8,7 +8,7 @@ from tau_domains.generation.chance import Chance
 from tau_domains.task import Task
 from tau_harness.config.settings import Need, Settings
 from tau_harness.suites.base import Suite
-from tau_harness.users import User, UserContext, scripted
+from tau_harness.users import User, UserContext, guided, scripted
 from tau_harness.users.human import HumanUser, StandInUser
 from tau_harness.users.model import ModelUser, prompt_template
 
@@ -34,13 +34,18 @@ def _scripted(context: UserContext) -> User:
 
 
 DEFAULT, STAND_IN = "scripted", "stand-in"
+_VERSIONS = {"scripted-user": str(scripted.VERSION)}
 MODEL = UserKind(ModelUser, meets=(Need.MODEL_USER,), prompt=prompt_template)
 KINDS = {
-    DEFAULT: UserKind(_scripted, needs_script=True),
+    DEFAULT: UserKind(_scripted, needs_script=True, versions=_VERSIONS),
     "human": UserKind(HumanUser, interactive=True),
     STAND_IN: UserKind(lambda _context: StandInUser()),
 }
-STRATEGIES: dict[str, UserKind] = {}
+STRATEGIES = {
+    "guided": UserKind(
+        guided.build, (Need.MODEL_USER, Need.GUIDED_USER), needs_script=True, prompt=guided.prompts, versions=_VERSIONS
+    )
+}
 """The values of `--user-strategy` that are kinds of their own."""
 
 
@@ -59,6 +64,11 @@ def choose_user(settings: Settings, tasks: Collection[Task], *, calibration: boo
         return name, kind
     if calibration and name == DEFAULT:
         return STAND_IN, KINDS[STAND_IN]
+    if name not in KINDS:
+        raise InputError(
+            f"Task {unscripted.id} of {settings.suite} has no script, which --user-strategy {settings.user_strategy} "
+            "follows. Choose another strategy."
+        )
     raise InputError(
         f"Task {unscripted.id} of {settings.suite} has no script for the scripted user. "
         "Give --user PROVIDER/MODEL or --user human, or test the set-up with --agent oracle."

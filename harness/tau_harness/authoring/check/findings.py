@@ -19,7 +19,7 @@ RULES: dict[str, tuple[Level, str]] = {
     "nothing_may_pass": ("warning", "Only the judge can fail doing nothing. See that an assertion needs an act."),
     "open_choice": ("warning", "The scenario seems to leave a graded choice open. Settle it, or add alternatives."),
     "unclear_argument": ("warning", "A graded argument was not found in the scenario. See that it follows from it."),
-    "script_language": ("warning", "The scripted user reads only English. Run with --user-strategy guided."),
+    "script_language": ("warning", "The scripted user reads only English. Use --user-strategy guided."),
     "list_order": ("warning", "The goal depends on the order of a list. Name the list in Domain(unordered=...)."),
     "new_ids": ("warning", "New records get other ids in another order of writes. Add that order to alternatives."),
     "other_customer": ("warning", "A reference write touches the records of someone other than the customer."),
