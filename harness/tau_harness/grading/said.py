@@ -1,82 +1,121 @@
-"""Whether the agent said what a task requires."""
+"""Decides whether the agent said what a task requires."""
 
-import calendar
 import re
-import unicodedata
+from collections import Counter
 from decimal import Decimal
+from functools import lru_cache
+from itertools import groupby, pairwise
 
-_NUMBER = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?"
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
-_NOT_QUANTITIES = re.compile(
-    r"\d{4}-\d\d-\d\d(?:t[\d:]+)?|\b\d\d?/\d\d?(?:/\d+)?\b|\b\d\d?(?::\d\d)+"  # dates and times
-    rf"|\b{_MONTH}\.? \d\d?\b(?![.,]\d)|\b\d+(?:st|nd|rd|th)\b"
-    r"|^[ \t#]*\d\d?[.)][ \t]+(?=\S)",  # the numbering of a list
-    re.MULTILINE,
-)
-_QUANTITY = re.compile(rf"(?:(?<![^\W_])(?<!\w_)(?<!\d\.)|(?<=usd))(?>{_NUMBER})(?![a-z]+\d)")  # not within an id
-# "One" is left out: it is mostly a pronoun.
-_WORDS = "two three four five six seven eight nine ten eleven twelve"
-_TYPOGRAPHY = str.maketrans("‘’“”\u2010\u2011\u2212", "''\"\"---", "*`")
+from tau_harness.grading.figures import Date, Figure, figures
+from tau_harness.grading.notation import CURRENCY, WORD, plain
+
+LONGEST_LIST = 10
+"""Different figures in a row, with nothing to tell them apart."""
+LONGEST_COUNT = 4
+"""The same, for numbers in even steps such as 1, 2, 3, 4."""
+MOST_FIGURES = 150
+"""Different figures in a conversation. Past this, only the headline figures of each message count."""
+
+_AMOUNT = re.compile(rf"-?(?:{CURRENCY})?\s?-?(\d+(?:\.\d+)?)\s?(?:{CURRENCY})?")
+_LINKS = {"or", "and", "to", "oder", "und", "ou", "et", "o", "y", "e", "或", "和"}
+_TIME_IN_WORDS = re.compile(r"(?<![\d.])(\d\d?)(?:\s?[h時时点시]\s?(\d\d)(?!\d)|(?:\.(\d\d))?\s?(?:uhr|[時时]|h\b))")
+_AFTERNOON = re.compile(r"(?:下午|晚上|午後|오후)\s?(\d\d?:\d\d)")
 
 
 def said_by_substring(output: str, messages: list[str]) -> bool:
-    """Upstream's test, which finds "4" in "2024"."""
+    """Apply upstream's test, which finds "4" in "2024"."""
     return any(output.lower() in message.lower().replace(",", "") for message in messages)
 
 
 def said_by_value(output: str, messages: list[str]) -> bool:
-    """A number, date or time counts by its value, and other text as whole words in any letter case."""
-    wanted, texts = _plain(output).strip(), [_plain(message) for message in messages]
-    if number := re.fullmatch(rf"[-$€£]*({_NUMBER})", wanted):  # a sign is mostly put in words: "a refund of"
-        return any(_value(number[1]) in _quantities(text) for text in texts)
-    forms = _date(wanted) or _time(wanted) or _words(wanted)
-    whole = rf"(?<!\w)(?!(?<=\d[.:])\d)(?:{forms})(?!\w|(?<=\d)[.:]\d)"  # "5 mg" is not in "2.5 mg"
-    return any(re.search(whole, text.replace(",", "")) for text in texts)
+    """Find a number, date or time by its value, and other text as whole words in any letter case.
+
+    Figures that are listed wholesale count for nothing, or an agent could pass by naming every amount.
+    """
+    wanted = plain(output).strip()
+    texts, values = _stated(tuple(messages))
+    if number := _AMOUNT.fullmatch(wanted):  # a sign is mostly put in words: "a refund of"
+        return Decimal(number[1]) in values
+    if date := re.fullmatch(r"(\d{4})-(0[1-9]|1[0-2])-(\d\d)", wanted):  # the year may be left out
+        year, month, day = map(int, date.groups())
+        return Date(year, month, day) in values or Date(None, month, day) in values
+    if forms := _time(wanted):
+        texts = [_with_plain_times(text) for text in texts]
+    # "5 mg" is not in "2.5 mg".
+    edge = rf"(?:(?<!{WORD})|(?!{WORD}))"
+    start = rf"(?<!{WORD})" if wanted[:1].isascii() else edge
+    whole = re.compile(rf"{start}(?!(?<=\d[.:])\d)(?:{forms or _words(wanted)}){edge}(?!(?<=\d)[.:]\d)")
+    return any(whole.search(text.replace(",", "")) for text in texts)
 
 
-def _plain(text: str) -> str:
-    return unicodedata.normalize("NFC", text).lower().translate(_TYPOGRAPHY)
+@lru_cache(maxsize=4)  # a task has several outputs
+def _stated(messages: tuple[str, ...]) -> tuple[list[str], set[Decimal | Date | str]]:
+    """Return the messages without the figures that were listed wholesale, and the values of the other figures."""
+    texts = [plain(message) for message in messages]
+    found = [(n, figure) for n, text in enumerate(texts) for figure in figures(text)]
+    labels: list[str] = []
+    end: dict[int, int] = {}
+    for n, figure in found:  # a list may run on from one message to the next
+        labels.append(_label(texts[n][end.get(n, 0) : figure.start]))
+        end[n] = figure.end
+    dropped = _listed([figure for _, figure in found], labels)
+    if len({figure.value for i, (_, figure) in enumerate(found) if i not in dropped}) > MOST_FIGURES:
+        for _, group in groupby(range(len(found)), key=lambda i: found[i][0]):
+            places = list(group)
+            uses = Counter(labels[i] for i in places)
+            headlines = {i for i in (*places[:3], *places[-3:]) if uses[labels[i]] == 1}
+            dropped |= set(places) - headlines
+    letters = [list(text) for text in texts]
+    for n, figure in (found[i] for i in dropped):
+        letters[n][figure.start : figure.end] = "~" * (figure.end - figure.start)
+    return list(map("".join, letters)), {figure.value for i, (_, figure) in enumerate(found) if i not in dropped}
 
 
-def _date(output: str) -> str | None:
-    """The ways to write an ISO date. The year may be left out, but not be another. 6/3 could be either month."""
-    if not (found := re.fullmatch(r"(\d{4})-(0[1-9]|1[0-2])-(\d\d)", output)):
-        return None
-    name = calendar.month_name[int(found[2])].lower()
-    month, day = rf"(?:{name}|{name[:3]}t?)", rf"0?{int(found[3])}(?:st|nd|rd|th)?"
-    spelled = rf"{month}\.?\s+(?:the\s+)?{day}|{day}\s+(?:of\s+)?{month}"
-    return rf"{output}(?:t[\d:]+z?)?|(?:{spelled})(?!\.?\s+(?!{found[1]})\d{{4}})"
+def _label(before: str) -> str:
+    """Reduce the text between two figures to what could tell them apart: its words, and marks such as = and :."""
+    words = [word for word in re.findall(r"[^\W\d_]+|[=:]|[.!?]\s", before) if word not in _LINKS]
+    next_cell = "|" in before and "\n" not in before
+    return " ".join(word.strip() for word in words) + ("|" if next_cell else "")
+
+
+def _listed(found: list[Figure], labels: list[str]) -> set[int]:
+    """Give the places of the figures in long runs with the same words, or none, between each and the next."""
+    dropped: set[int] = set()
+    for _, group in groupby(range(1, len(found)), key=labels.__getitem__):
+        places = list(group)
+        places.append(places[0] - 1)
+        values = {found[i].value for i in places}
+        numbers = sorted(value for value in values if isinstance(value, Decimal) and value.adjusted() < 100)
+        steps = Counter(higher - lower for lower, higher in pairwise(numbers))
+        if len(values) > LONGEST_LIST or max(steps.values(), default=0) >= LONGEST_COUNT:
+            dropped.update(places)
+    return dropped
+
+
+def _with_plain_times(text: str) -> str:
+    """Write 14h30, 14.30 Uhr and 14時30分 as 14:30."""
+    text = _TIME_IN_WORDS.sub(lambda found: f"{found[1]}:{found[2] or found[3] or '00'}", text)
+    return _AFTERNOON.sub(r" \1 pm ", text)
 
 
 def _time(output: str) -> str | None:
-    """The ways to write a time of day. 09:30 is in the morning, but 9:30 may be either."""
+    """Give a pattern for the ways to write a time of day. 09:30 is in the morning, but 9:30 may be either."""
     if not (found := re.fullmatch(r"([01]?\d|2[0-3])(:[0-5]\d)", output)):
         return None
-    hour, minutes = int(found[1]), f"(?:{found[2]})" + "?" * (found[2] == ":00")
-    not_evening = r"(?!(?::00)?\s*p\.?m\b)" * output.startswith("0")
+    hour, minutes = int(found[1]), "(?::00)?" if found[2] == ":00" else found[2]
+    not_evening = r"(?!(?::00)?\s*p\.?m\b)" if output.startswith("0") else ""
     twelve_hours = rf"0?{hour % 12 or 12}{minutes}\s*{'ap'[hour // 12]}\.?m"
     return rf"(?:[\d-]{{10}}t)?0?{hour}{found[2]}{not_evening}(?::00)?(?:\s*[ap]m)?|{twelve_hours}"
 
 
 def _words(output: str) -> str:
-    """The words, or their plural. A number among them may have more zeros, and touch its unit."""
-    pattern = ""
+    """Give a pattern for the words, or their plural. A number among them may have more zeros, and touch its unit."""
+    pattern = gap = ""
     for word in output.replace(",", "").split():
         if number := re.fullmatch(r"([$€£]?\d+)(?:\.(\d*?)0*)?(%?)", word):
             fraction = rf"\.{number[2]}0*" if number[2] else r"(?:\.0+)?"
-            gap, word = r"\s*(?!(?<=\d)\d)", re.escape(number[1]) + fraction + r"\s?%" * bool(number[3])
+            gap, word = r"\s*(?!(?<=\d)\d)", re.escape(number[1]) + fraction + (r"\s?%" if number[3] else "")
         else:
             gap, word = r"\s+", re.escape(word)
         pattern += word + gap
     return pattern.removesuffix(gap) + "(?:e?s)?" if pattern else ""
-
-
-def _quantities(text: str) -> set[Decimal]:
-    text = _NOT_QUANTITIES.sub(" ", text)
-    words = set(re.findall(r"[a-z-]+", text))
-    spelled = {Decimal(value) for value, word in enumerate(_WORDS.split(), 2) if word in words}
-    return spelled | {_value(number) for number in _QUANTITY.findall(text)}
-
-
-def _value(number: str) -> Decimal:
-    return Decimal(number.replace(",", ""))
