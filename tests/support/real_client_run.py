@@ -2,6 +2,7 @@
 
 Usage: real_client_run.py SCENARIO. Its JSON has `flags` for the harness, in which {url} is the model's address,
 and may have `env`, files for the `home` folder, and `failure`: how the model answers after its first call.
+With `calls`, the model begins with those instead of a sum.
 """
 
 import json
@@ -14,8 +15,8 @@ from tau_domains.catalog import find_source
 from tau_harness.cli import main
 
 
-def scripted(task, failure):
-    sums = [("calculate", {"expression": "1234 + 0.5"})]
+def scripted(task, failure, calls):
+    sums = calls or [("calculate", {"expression": "1234 + 0.5"})]
     writes = ([(action.name, action.arguments)] for action in task.actions)
     steps = iter([sums] if failure else [sums, "What is your email?", *writes])
 
@@ -38,7 +39,7 @@ def scripted(task, failure):
 def run(scenario):
     source = find_source("retail")
     task = source.tasks(source.domain())[0]
-    model = Provider(scripted(task, scenario.get("failure")))
+    model = Provider(scripted(task, scenario.get("failure"), scenario.get("calls")))
     os.environ.update({name: value.replace("{url}", model.url) for name, value in scenario.get("env", {}).items()})
     home = {Path.home() / name: text.replace("{url}", model.url) for name, text in scenario.get("home", {}).items()}
     for path, text in home.items():

@@ -77,7 +77,8 @@ class AcpAgent(Client):
             request = json.loads(line)
             self.id, params = request["id"], request["params"]
             if request["method"] == "initialize":
-                self.send(id=self.id, result={"agentCapabilities": {"mcpCapabilities": {"http": over_http}}})
+                hello = {"protocolVersion": int(os.environ.get("STAND_IN_ACP_VERSION", "1"))}
+                self.send(id=self.id, result=hello | {"agentCapabilities": {"mcpCapabilities": {"http": over_http}}})
             elif request["method"] == "session/new":
                 (server,) = params["mcpServers"]
                 self.url = server.get("url")
@@ -104,8 +105,8 @@ class AcpAgent(Client):
         self.send(id=self.id, result={"stopReason": reason, "usage": {"inputTokens": 7, "outputTokens": 3}})
         self.id = None
 
-    def fail(self, message):
-        self.send(id=self.id, error={"code": -32603, "message": message})
+    def fail(self, message, code=-32603, data=None):
+        self.send(id=self.id, error={"code": code, "message": message, "data": data})
         self.id = None
 
     def may_i(self, call):

@@ -7,7 +7,7 @@ from tau_harness.errors import signs
 from tau_harness.errors.signs import Kind
 
 _AGENTS_OWN: tuple[Kind, ...] = ("overflow", "garbled call", "output limit", "own error")
-_PASSING: tuple[Kind, ...] = ("abort", "rate limit", "outage", "unknown")
+_PASSING: tuple[Kind, ...] = ("abort", "rate limit", "outage", "provider error", "unknown")
 _MOST_TEXT = 4_000
 
 
@@ -43,7 +43,8 @@ def whose_fault(evidence: Evidence, *, outside_client: bool = False) -> Fault:
     and runs its own code, so it also answers for a rejected request and for an error that nothing explains.
     """
     kind, reason = _classify(evidence)
-    own = kind in _AGENTS_OWN or (outside_client and kind in ("rejected request", "unknown"))
+    wrong_address = kind == "not found" and "model" not in f"{evidence.code} {evidence.text}".lower()
+    own = kind in _AGENTS_OWN or (outside_client and (kind in ("rejected request", "unknown") or wrong_address))
     return Fault("agent" if own else "nobody", kind, kind in _PASSING and not own, f"{kind}: {reason}")
 
 
@@ -57,6 +58,8 @@ def _classify(evidence: Evidence) -> tuple[Kind, str]:
     # A bare `error` says only that the reply broke off. What came with it may say why.
     if finish and finish != "outage":
         return finish, f"finish reason {evidence.finish_reason}"
+    if not status and (bug := next((code for code in codes if code.rpartition(".")[2] in signs.BUGS), None)):
+        return "own error", f"type {bug}"
     if found := _by_code(codes, signs.CODES):
         return _refined(*found, text) if found[0] == "rate limit" else found
     if status:
@@ -64,6 +67,8 @@ def _classify(evidence: Evidence) -> tuple[Kind, str]:
     if found := _by_code(codes, signs.BROAD_CODES):
         return _refined(*found, text)
     if found := _by_text(text, codes):
+        return found
+    if found := _by_code(codes, signs.VAGUE_CODES):
         return found
     if finish:
         return finish, f"finish reason {evidence.finish_reason}"
@@ -89,18 +94,18 @@ def _refined(kind: Kind, reason: str, text: str) -> tuple[Kind, str]:
 def _by_text(text: str, codes: list[str]) -> tuple[Kind, str] | None:
     """Read a status or a code that was printed in the text, and failing that its words."""
     named = signs.LEADING_TYPE.match(text)
-    types = [*codes, *([named[1]] if named else [])]
-    if bug := next((name for name in types if name in signs.BUGS), None):
-        return "own error", f"type {bug}"
+    if named and named[1] in signs.BUGS:
+        return "own error", f"type {named[1]}"
+    types = [*codes, named[1]] if named else codes
     if printed := signs.PRINTED_STATUS.search(text):
         status = int(printed[1] or printed[2])
         return _refined(signs.kind_of_status(status), f"status {status} in the message", text)
-    names = signs.PRINTED_CODE.findall(text)
+    in_own_words = any(name.rpartition(".")[2] in signs.IN_OWN_WORDS for name in types)
+    names = [] if in_own_words else signs.PRINTED_CODE.findall(text)
     if found := _by_code(names, signs.CODES) or _by_code(names, signs.BROAD_CODES):
         return _refined(*found, text)
     if words := signs.NETWORK_FAILURE.search(text):
         return "outage", repr(words[0])
-    in_own_words = any(name in signs.IN_OWN_WORDS for name in types)
     for kind in signs.WORDS:
         if (kind in _AGENTS_OWN or not in_own_words) and (phrase := signs.words_for(kind, text)):
             return kind, repr(phrase)

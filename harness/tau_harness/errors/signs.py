@@ -16,6 +16,7 @@ Kind = Literal[
     "key",
     "not found",
     "outage",
+    "provider error",
     "rejected request",
     "unknown",
 ]
@@ -51,17 +52,24 @@ FINISH_REASONS = _table(
 CODES = _table(
     {
         "overflow": """contextlengthexceeded contextwindowexceeded exceedcontextsize contextoverflow
-            contextwindowoverflow modelcontextwindowexceeded prompttoolong contextexhausted""",
-        "garbled call": "toolusefailed malformedfunctioncall outputparsefailed invalidtoolgeneration modelbehavior",
-        "output limit": "maxoutputtokens messageoutputlength maxtokensreached lengthfinishreason",
-        "own error": "maxturnsexceeded errormaxturns graphrecursion fatalturnlimited",
+            contextwindowoverflow modelcontextwindowexceeded prompttoolong contextexhausted blockinglimit
+            rapidrefillbreaker""",
+        "garbled call": """toolusefailed malformedfunctioncall outputparsefailed invalidtoolgeneration modelbehavior
+            unexpectedtoolcall malformedtooluseexhausted incompletetoolcall""",
+        "output limit": "maxoutputtokens messageoutputlength maxtokensreached maxtokensexceeded lengthfinishreason",
+        "own error": """maxturns maxturnsexceeded errormaxturns graphrecursion fatalturnlimited errormaxbudgetusd
+            sessionbudgetexceeded noresponsetext thinkingonlyresponse""",
         "filter": """contentfilter contentpolicyviolation responsibleaipolicyviolation datainspectionfailed
-            contentfilterfinishreason cyberpolicy""",
+            contentfilterfinishreason cyberpolicy misalignmentpolicyviolation safetyblocked recitationblocked
+            otherblocked""",
         "account limit": """insufficientquota usagelimitreached usagenotincluded billing billinghardlimitreached
             billingnotactive insufficientbalance insufficientcredits budgetexceeded exceededcurrentquota arrearage
-            terminalquota accountdeactivated organizationdeactivated accessterminated""",
-        "key": "invalidapikey authentication authenticationfailed expiredtoken nocredentials providerauth",
-        "not found": "modelnotfound deploymentnotfound",
+            terminalquota accountdeactivated organizationdeactivated accessterminated accountonhold
+            orgdisabledcredential usagelimitexceeded freeusagelimit""",
+        "key": """invalidapikey authentication authenticationfailed expiredtoken nocredentials providerauth
+            oauthorgnotallowed verificationrequired cloudcredential fatalauthentication loadapikey""",
+        "abort": "nofinishreason",
+        "not found": "providermodelnotfound modelnotfound deploymentnotfound",
         "rate limit": "ratelimit ratelimitexceeded ratelimited throttling toomanyrequests retryablequota",
     }
 )
@@ -69,15 +77,18 @@ CODES = _table(
 BROAD_CODES = _table(
     {
         "rate limit": "resourceexhausted",
-        "key": "unauthenticated unrecognizedclient",
+        "key": "unauthorized unauthenticated unrecognizedclient",
         "outage": """overloaded serveroverloaded server internalserver serviceunavailable badgateway modeltimeout
             modelnotready modelstream deadlineexceeded apiconnection apitimeout connect connection connectionrefused
             connectionreset connectionaborted clientconnector endpointconnection remoteprotocol serverdisconnected
             remotedisconnected incompleteread chunkedencoding readtimeout writetimeout connecttimeout pooltimeout
-            read write proxy gai""",
+            read write proxy gai transportlost""",
         "rejected request": "badrequest invalidrequest unprocessableentity",
     }
 )
+
+# Codes that say only that a request to the provider failed.
+VAGUE_CODES = _table({"provider error": "api aiapicall modelapi"})
 
 
 def kind_of_status(status: int) -> Kind:
@@ -115,15 +126,21 @@ _PHRASES: dict[Kind, tuple[str, ...]] = {
         r"input tokens exceed|too many (?:input )?tokens[:.]|too many input tokens|range of input length should be",
         r"tokens \+ .max new tokens. must be|.inputs. must have less than|exceeds? (?:the )?max(?:imum)? length",
         r"input length .{0,40}exceeds|prompt token count of \d+ exceeds|current length is \d+ while limit",
+        r"more than max tokens allowed",
         r"total (?:message )?(?:tokens?|size) .{0,40}exceed|max.tokens must be at least 1, got -",
     ),
-    "output limit": (r"output token max",),
-    "own error": (r"empty response(?! from)|UsageLimitExceeded|max(?:imum)? (?:session |number of )?turns",),
+    "output limit": (r"output token max|response was truncated because it exceeded",),
+    "own error": (
+        r"empty response(?! from)|no final response text|max(?:imum)? (?:session |number of )?turns|loop detected",
+        r"agent loop died|token budget exhausted|^fatal error: (?!.*(?:connect|network))|^sandbox error",  # Codex
+    ),
     "account limit": (
         r"insufficient (?:quota|credits?)|insufficient balance(?! (?:on|in|for))|credit balance|out of credits",
         r"(?:hit|reached) your .{0,40}(?:limit|cap|budget)\b|usage limits?\b|out of (?:extra )?usage",
         r"(?:session|weekly|monthly|daily|5-hour|spend(?:ing)?|hard) (?:limit|cap) (?:has been )?(?:reached|exceeded)",
-        r"(?:organization|account|workspace) (?:has been|is|was) (?:disabled|deactivated|suspended)",
+        r"(?:organization|account|workspace|allocation) (?:has been|is|was) (?:disabled|deactivated|suspended)",
+        r"disabled organization|seat type doesn.t include|requires usage credits|to use codex with your chatgpt plan",
+        r"quota exceeded. check your plan",
         r"exceeded your current quota|exhausted your .{0,20}(?:quota|capacity)|budget has been exceeded",
         r"(?:requests|tokens).?per.?day|request too large for .{0,200}per min|key limit exceeded",
     ),
@@ -131,6 +148,7 @@ _PHRASES: dict[Kind, tuple[str, ...]] = {
         r"content (?:filter|management policy|policy violation)|ResponsibleAIPolicyViolation|our safety system",
         r"violat\w{1,3} our usage polic|flagged (?:for|by|as) |data inspection failed|content exists risk",
         r"prohibited content|blocked by .{0,30}(?:guardrail|safety)|violated guardrail",
+        r"blocked due to (?:safety|recitation|other policy)",
     ),
     "key": (
         r"\b(?:unauthori[sz]ed|unauthenticated)\b(?!\s\w)|authentication.?(?:error|failed|required)",
@@ -141,16 +159,19 @@ _PHRASES: dict[Kind, tuple[str, ...]] = {
     ),
     "not found": (r"model not found|\bmodel\b.{0,99}\b404\b|\b404\b.{0,99}\bmodel\b|issue with the selected model",),
     "rate limit": (
-        r"\brate.?limit|too many requests|resource.?exhausted|quota (?:exceeded|exhausted)|QuotaE(?:rror|xceeded)",
+        r"(?<![\w-])rate.?limit(?:s|ed|ing)?(?![\w-])|too many requests|resource.?exhausted",
+        r"quota (?:exceeded|exhausted)|QuotaE(?:rror|xceeded)",
         r"\bthrottled\b(?!\s\w)|exceeded your current quota",
     ),
+    "abort": (r"stream ended without a finish reason|unknown finish reason",),
     "outage": (
+        r"no capacity available|socket connection was closed|stream idle timeout",
         r"\boverloaded\b(?!\s\w)|high demand|at capacity|internal.?server.?error|bad.?gateway|gateway.?time",
         r"service.?unavailable|connect(?:ion)?.?(?:error|refused|reset|failed|timeout)|network.?error",
         r"(?:cannot|unable to|failed to) connect\b(?!\s(?!to\b)\w)|(?:stream|server) disconnected",
         r"error sending request|name resolution|request timed out|error while reading the server response",
-        r"\bAPI.?Error\b",
     ),
+    "provider error": (r"\bAPI.?Error\b",),
 }
 WORDS = {kind: re.compile("|".join(rows).replace(" ", r"[\s_-]"), re.I) for kind, rows in _PHRASES.items()}
 # Gemini words its limit for a minute just as OpenAI words an empty account.
@@ -169,28 +190,21 @@ def words_for(kind: Kind, text: str) -> str:
 
 # A bare number is no status: amounts and ids look the same.
 PRINTED_STATUS = re.compile(
-    r"""(?:status|http|(?<!key)error|code)(?:.?code|/[\d.]{1,3})?[\s"':=(\\]{1,6}(4[0-2]\d|5[0-3]\d)\b(?![.,]\d)
+    r"""(?:status|http|(?<!key)error|code(?=\\?["'=]))(?:.?code|/[\d.]{1,3})?
+    [\s"':=(\\]{1,6}(4[0-2]\d|5[0-3]\d)\b(?![.,]\d)
     |\b([45]\d\d)\W{1,3}(?:unauthori[sz]ed|forbidden|rate|too\ many|payment\ required|bad\ request)""",
     re.I | re.X,
 )
 # Names that only a program writes: `rate_limit_error`, `ReadTimeout`, `RESOURCE_EXHAUSTED`.
 PRINTED_CODE = re.compile(r"\b(?:[A-Za-z]+(?:_[A-Za-z]+)+|[A-Z]+[a-z]+(?:[A-Z][a-z]+)+)\b")
 NETWORK_FAILURE = re.compile(r"\bE(?:CONNRE[A-Z]+|NOTFOUND|TIMEDOUT|AI_AGAIN)\b|fetch failed|socket hang up")
-LEADING_TYPE = re.compile(r"\W{0,9}(\w{1,40}Error)\b")
+LEADING_TYPE = re.compile(r"\W{0,9}(?:\w{1,40}\.){0,9}(\w{1,40}(?:Error|Exceeded))\b")
 # Nothing in the message of these can point to a provider.
 BUGS = {
-    f"{name}Error"
-    for name in [
-        "Key",
-        "Index",
-        "Attribute",
-        "Name",
-        "UnboundLocal",
-        "Assertion",
-        "ZeroDivision",
-        "Recursion",
-        "Reference",
-    ]
+    *(f"{name}Error" for name in ("Key", "Index", "Attribute", "Name", "UnboundLocal", "Assertion", "ZeroDivision")),
+    *(f"{name}Error" for name in ("Recursion", "Reference", "Range", "Validation", "NotImplemented", "FileNotFound")),
+    *(f"{name}Error" for name in ("Import", "ModuleNotFound")),
+    "UsageLimitExceeded",  # pydantic-ai's own limit on requests. With a small u, it is Codex's limit on a plan.
 }
 # These may pass on a provider's status or code, but their words are those of the agent's own code.
-IN_OWN_WORDS = {f"{name}Error" for name in ("Value", "Type", "Lookup", "Permission", "Validation")}
+IN_OWN_WORDS = {f"{name}Error" for name in ("Value", "Type", "Lookup", "Permission", "Syntax", "JSONDecode")}

@@ -1,4 +1,4 @@
-"""Any agent that speaks the Agent Client Protocol. Each of the customer's messages is a prompt of its own."""
+"""Runs an agent that speaks the Agent Client Protocol. Each of the customer's messages is a prompt of its own."""
 
 import json
 import re
@@ -8,24 +8,27 @@ from pathlib import Path
 from typing import Any
 
 import anyio
-from acp import PROTOCOL_VERSION, RequestError
+from acp import RequestError
 from acp.connection import Connection
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from tau_harness.agents import Agent, AgentContext, OutOfTime, Reply, has_acted
-from tau_harness.agents.external.classify_error import blamed, kept, last_words, provider_trouble, raise_if_retrying
+from tau_harness.agents.external.acp_readers import session_failure, turn_usage
+from tau_harness.agents.external.classify_error import blamed, fault_of, kept, logged_error, raise_if_retrying
 from tau_harness.agents.external.connect import bridge_command
 from tau_harness.agents.external.launch import Launch, Recipe, filled
 from tau_harness.agents.external.process import MAX_BYTES, Program
-from tau_harness.agents.external.readers import printed_error, usage
+from tau_harness.agents.external.readers import Json, error_in, printed_error, usage
 from tau_harness.config.secrets import redacted
 from tau_harness.config.settings import Settings
 from tau_harness.errors import BadReply, Unscored
+from tau_harness.errors.blame import Evidence
 from tau_harness.results.types import Usage
 from tau_server import prompts
 
-Json = dict[str, Any]
+PROTOCOL_VERSION = 1  # the one whose messages this module reads and writes
 SECONDS_TO_FINISH = 20  # after an ending in the middle of its turn, for its report of usage
+_RETRY_NOTICE = re.compile(r"\[Retry \d+/\d+\]")
 # How agents name one of our tools: mcp__tau__x, mcp.tau.x, tau_x, "x (tau MCP Server)".
 _OUR_TOOL = re.compile(r"(?:mcp[_.]+)?tau(?:[_./]+|: )(\w+)|(\w+) \(tau MCP Server\)")
 
@@ -42,7 +45,7 @@ def acp_agent(launch: Launch, settings: Settings) -> Agent:
             try:
                 yield chat.reply
             except OutOfTime:
-                raise_if_retrying(chat.complaint)
+                raise_if_retrying(chat.warning, chat.latest_log)
                 raise
             finally:
                 context.episode.output = kept(program.out.text(), program.err.text())
@@ -54,7 +57,7 @@ def acp_agent(launch: Launch, settings: Settings) -> Agent:
 
 
 class _Chat:
-    """It reads plain JSON, because real agents send much that the package's models refuse."""
+    """Holds one ACP session. It reads plain JSON, because real agents send much that the package's models refuse."""
 
     def __init__(
         self, context: AgentContext, program: Program, folder: Path, recipe: Recipe, briefing: str, bridge: list[str]
@@ -64,13 +67,16 @@ class _Chat:
         self.connection = Connection(self._handle, _Pipes(program))
         self._id: str | None = None
         self._calls: dict[str, Json] = {}
-        self._said = self._warning = self._refused = ""
+        self._said = self._refused = ""
+        self.warning: Evidence | None = None  # what it has reported since it last spoke or acted
+        # The presets' clients report errors in fields, so nothing that their model says is taken for one.
+        self._reports_errors = recipe.output != "plain"
         self._past = 0  # how much it had written to standard error when it last spoke or acted
 
     @property
-    def complaint(self) -> str:
-        """What it has reported since it last spoke or acted."""
-        return self._warning or last_words(self._program.err.text(self._past))
+    def latest_log(self) -> str:
+        """Its standard error since it last spoke or acted."""
+        return self._program.err.text(self._past)
 
     async def reply(self, words: str) -> str:
         if words.lstrip().startswith("/"):  # it would be run as a command
@@ -102,6 +108,12 @@ class _Chat:
         capabilities = {"session": {"notices": {}}, **self._recipe.capabilities}
         hello = {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": capabilities}
         match await self._request("initialize", hello):
+            case {"protocolVersion": version} if str(version) != str(PROTOCOL_VERSION):
+                raise Unscored(
+                    f"It speaks version {str(version)[:20]} of ACP, and the harness speaks version {PROTOCOL_VERSION}. "
+                    "Install a release of the agent that speaks it too.",
+                    "protocolVersion in its answer to initialize",
+                )
             case {"agentCapabilities": {"mcpCapabilities": {"http": True}}}:
                 server: Json = {"type": "http", "name": "tau", "url": self._context.session.url, "headers": []}
             case _:
@@ -114,32 +126,39 @@ class _Chat:
         try:
             response = await self.connection.send_request(method, params)
         except RequestError as error:
-            detail = f"{error} {json.dumps(error.data) if error.data else ''}"
+            detail = error_in({"code": error.code, "message": str(error), "data": error.data})
             raise blamed("It answered with an error.", detail) from None
         except ConnectionError:
             with anyio.move_on_after(5):
                 await self._program.exited.wait()
             status = self._program.process.returncode
-            raise blamed(f"It exited with status {status}.", last_words(self._program.err.text(self._past))) from None
+            raise blamed(f"It exited with status {status}.", self._latest_error()) from None
         return response if isinstance(response, dict) else {}
 
     def _answer(self, response: Json) -> str:
-        if error := _failure(response) or printed_error(self._said):
+        if error := session_failure(response) or (None if self._reports_errors else printed_error(self._said)):
             raise blamed("It stopped with an error.", error)
         if self._refused and not any(event.kind == "call" for event in self._context.session.log):
             raise Unscored(f"It was refused {self._refused!r}, which may be its name for one of our tools.")
-        if (reason := response.get("stopReason")) not in ("end_turn", "refusal"):
-            raise blamed(f"Its turn was cut short: {reason}.", self.complaint, BadReply)
-        if not self._said.strip() and provider_trouble(self.complaint):
-            raise blamed("", self.complaint)
+        reason, silent = response.get("stopReason"), not self._said.strip()
+        if reason in ("max_tokens", "max_turn_requests"):
+            raise BadReply(f"Its turn was cut short: {reason}.", f"stop reason {reason}")
+        if reason not in ("end_turn", "refusal"):
+            raise blamed(f"Its turn was cut short: {reason}.", self._latest_error(), BadReply)
+        if silent and reason == "refusal" and self._reports_errors:  # how they pass on a provider's filter
+            raise blamed("", Evidence(finish_reason="content_filter"))
+        if silent and fault_of(latest := self._latest_error()).who == "nobody":
+            raise blamed("", latest)
         return redacted(self._said)
 
+    def _latest_error(self) -> Evidence:
+        logged = logged_error(self.latest_log)
+        return self.warning if self.warning and fault_of(logged).kind != "own error" else logged
+
     def _count(self, response: Json) -> None:
-        if isinstance(tokens := response.get("usage"), dict):
-            turn = usage(tokens, ("inputTokens", "cachedReadTokens", "cachedWriteTokens"), ("outputTokens",))
-            total = self._context.episode.usage["agent"]
-            total.input_tokens += turn.input_tokens
-            total.output_tokens += turn.output_tokens
+        turn, total = turn_usage(response), self._context.episode.usage["agent"]
+        total.input_tokens += turn.input_tokens
+        total.output_tokens += turn.output_tokens
 
     async def _handle(self, method: str, params: Any, is_notification: bool) -> Json | None:
         match method, params:
@@ -158,8 +177,12 @@ class _Chat:
     def _take(self, update: Json) -> None:
         kind = update.get("sessionUpdate")
         match update:
-            case {"sessionUpdate": "agent_thought_chunk", "content": {"text": str(text)}} if text.startswith("[Retry"):
-                self._warning = text  # Gemini CLI's way to report one
+            # Gemini CLI reports another try as a thought, and then sends the whole reply again.
+            case {"sessionUpdate": "agent_thought_chunk", "_meta": {"retry": True}}:
+                self._said = ""
+                return
+            case {"sessionUpdate": "agent_thought_chunk", "content": {"text": str(text)}} if _RETRY_NOTICE.match(text):
+                self.warning = Evidence(text=text)
                 return
             case {"sessionUpdate": "agent_message_chunk", "content": {"text": str(text)}}:
                 self._said += text
@@ -171,14 +194,16 @@ class _Chat:
                 self._context.episode.usage["agent"].dollars = usage({}, (), (), amount).dollars
         if kind in ("agent_message_chunk", "agent_thought_chunk", "tool_call"):
             self._note_progress()
-        elif warning := _failure(update) or (kind == "notice" and f"{update.get('title')} {update.get('description')}"):
-            self._warning = warning
+        elif kind == "notice":
+            self.warning = Evidence(text=f"{update.get('title')} {update.get('description') or ''}")
+        else:
+            self.warning = session_failure(update) or self.warning
 
     def _note_progress(self) -> None:
-        self._warning, self._past = "", self._program.err.count
+        self.warning, self._past = None, self._program.err.count
 
     def _approves(self, call: Json) -> bool:
-        """Only our tools. A request may name no tool, and only refer to an earlier update that does."""
+        """Approve only our tools. A request may name no tool, and only refer to an earlier update that does."""
         earlier = self._calls.get(str(call.get("toolCallId")), {})
         labels = [str(known.get(key) or "") for known in (call, earlier) for key in ("name", "title")]
         ours = self._context.tool_names
@@ -189,21 +214,13 @@ class _Chat:
 
 
 def _may_name(label: str, tool: str) -> bool:
-    """Whether the label as a whole stands for the tool, unlike a shell command that only mentions it."""
+    """Tell whether the label as a whole stands for the tool, unlike a shell command that only mentions it."""
     form = rf"(?:(?:use|call|run|allow) )?(?:[\w.:/-]*(?:[_./:-]|: ))?{re.escape(tool)}(?:\?| ?[(:{{].*)?"
     return bool(re.fullmatch(form, label, re.I | re.S))
 
 
-def _failure(message: Json) -> str:
-    """An error in the form that a preset's `capabilities` can ask for."""
-    match message:
-        case {"_meta": {"jetbrains": {"air": {"sessionFailure": dict(failure)}}}}:
-            return " ".join(str(failure[key]) for key in ("category", "title", "details") if key in failure)
-    return ""
-
-
 class _Pipes:
-    """The package's transport over a process of ours."""
+    """Carries the package's messages over the agent's standard input and output."""
 
     def __init__(self, program: Program) -> None:
         assert program.process.stdin and program.process.stdout
@@ -226,4 +243,4 @@ class _Pipes:
         return None
 
     async def close(self) -> None:
-        """The pipes close with the process."""
+        """Do nothing: the pipes close with the process."""

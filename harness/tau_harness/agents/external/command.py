@@ -1,4 +1,4 @@
-"""A command that is started once for an episode, with the customer's first words in its prompt."""
+"""Runs a command as the agent. It is started once for an episode, with the customer's first words in its prompt."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -6,19 +6,13 @@ from contextlib import asynccontextmanager
 import anyio
 
 from tau_harness.agents import Agent, AgentContext, OutOfTime, Reply, has_acted, usable_reply
-from tau_harness.agents.external.classify_error import (
-    blamed,
-    kept,
-    last_words,
-    own_trouble,
-    provider_trouble,
-    raise_if_retrying,
-)
+from tau_harness.agents.external.classify_error import blamed, deciding, fault_of, kept, logged_error, raise_if_retrying
 from tau_harness.agents.external.launch import Launch
 from tau_harness.agents.external.messaging import next_message
 from tau_harness.agents.external.process import Program
 from tau_harness.agents.external.readers import READERS, Report, ends_in_error, plain, printed_error
 from tau_harness.config.secrets import redacted
+from tau_harness.errors.blame import Evidence
 from tau_harness.models.text import spoken
 from tau_server import prompts
 from tau_server.log import Event
@@ -39,7 +33,7 @@ def command_agent(launch: Launch, *, briefed: bool) -> Agent:
                 with anyio.move_on_after(min(SECONDS_TO_FINISH, context.seconds)):
                     await program.exited.wait()
             except OutOfTime:
-                raise_if_retrying(command.complaint)
+                command.raise_if_retrying()
                 raise
             finally:
                 command.record()
@@ -54,7 +48,7 @@ class _Command:
         self._past_out = self._past_err = 0  # how much it had written when it last acted
 
     async def reply(self, _words: str) -> str:
-        """The words have reached it already, in its prompt or as the result of its pending call."""
+        """Wait for its next message. It has the customer's words already, in its prompt or as a call's result."""
         session, program = self._context.session, self._program
         async with anyio.create_task_group() as group:
 
@@ -71,10 +65,8 @@ class _Command:
             await session.append(self._last_event())
         return ""
 
-    @property
-    def complaint(self) -> str:
-        """What it has reported since it last acted."""
-        return self._report().error or self._latest_errors()
+    def raise_if_retrying(self) -> None:
+        raise_if_retrying(self._report().error, self._program.err.text(self._past_err))
 
     def record(self) -> None:
         out, episode = self._program.out.text(), self._context.episode
@@ -84,29 +76,40 @@ class _Command:
         if has_acted(self._context.session.log):
             self._past_out, self._past_err = self._program.out.count, self._program.err.count
 
-    def _latest_errors(self) -> str:
-        return last_words(self._program.err.text(self._past_err))
-
     def _report(self) -> Report:
-        """An error that it printed before it last acted is one that it got over."""
+        """Read its output. An error that it printed before it last acted is one that it got over."""
         out = self._program.out
         if self._read is not plain:
             return self._read(out.text())
         return Report(answer=out.text(), error=printed_error(out.text(self._past_out)))
 
     def _last_event(self) -> Event:
-        """What its exit means for a conversation that was still open."""
-        report, complaint, idle = self._report(), self._latest_errors(), not has_acted(self._context.session.log)
-        if status := self._program.process.returncode:
-            printed = self._program.out.text(self._past_out) if self._read is plain else report.answer
-            raise blamed(f"It exited with status {status}.", report.error or complaint or last_words(printed))
+        """Decide what its exit means for a conversation that was still open."""
+        report, idle = self._report(), not has_acted(self._context.session.log)
+        logged = logged_error(self._program.err.text(self._past_err))
+        error = report.error
+        if error and fault_of(error).kind == "provider error":  # Gemini CLI gives the status only in its log
+            error = deciding([error, logged])
+        if (status := self._program.process.returncode) and not report.recovered:
+            raise blamed(f"It exited with status {status}.", error or self._exit_error(logged))
         # With no call made, an error can only be about the command itself.
-        if report.error or (idle and ends_in_error(report.answer)):
-            raise blamed("It stopped with an error.", report.error or last_words(report.answer))
+        if error or (idle and self._read is plain and ends_in_error(report.answer)):
+            raise blamed("It stopped with an error.", error or logged_error(report.answer))
         if spoken(report.answer):
             return Event(kind="agent", text=usable_reply(redacted(report.answer)), last=True)
         if idle:
-            raise blamed("It exited without a call or an answer.", complaint)
-        if provider_trouble(complaint) or own_trouble(complaint) or ends_in_error(complaint):
-            raise blamed("It stopped with an error.", complaint)
+            raise blamed("It exited without a call or an answer.", logged)
+        if fault_of(logged).kind != "unknown" or ends_in_error(logged.text):
+            raise blamed("It stopped with an error.", logged)
         return Event(kind="end", ending="agent_left")
+
+    def _exit_error(self, logged: Evidence) -> Evidence:
+        """Find the error behind an exit status. Some commands print it on standard output, where a model writes too."""
+        if self._read is not plain or fault_of(logged).kind != "unknown" or ends_in_error(logged.text):
+            return logged
+        printed = logged_error(self._program.out.text(self._past_out))
+        fault = fault_of(printed)
+        if fault.who == "agent":
+            return logged if logged.text else printed
+        # Claude Code in its text mode prints a plan's limit or a lost login as a bare sentence.
+        return printed if ends_in_error(printed.text) or fault.kind in ("account limit", "key") else logged

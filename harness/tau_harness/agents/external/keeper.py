@@ -1,4 +1,4 @@
-"""Runs a command, and ends it with all its descendants once it exits or the harness lets go.
+"""Runs a command, and ends it with all its descendants once it exits or the harness closes a pipe.
 
 Usage: keeper.py LIFELINE COMMAND... The lifeline is a pipe that the harness holds open. It closes however the harness
 ends, SIGKILL included, which is why this is a process of its own. It imports only the standard library, to start fast.
@@ -30,13 +30,13 @@ def main(lifeline: int, command: list[str]) -> int:
         with suppress(OSError):
             os.killpg(child.pid, number)
 
-    def stop_when_let_go() -> None:
+    def stop_when_pipe_closes() -> None:
         os.read(lifeline, 1)
         signal_group(signal.SIGTERM)
         threading.Event().wait(SECONDS_TO_STOP)
         signal_group(signal.SIGKILL)
 
-    threading.Thread(target=stop_when_let_go, daemon=True).start()
+    threading.Thread(target=stop_when_pipe_closes, daemon=True).start()
     signal.signal(signal.SIGTERM, lambda *_: signal_group(signal.SIGKILL))
     status = child.wait()
     signal_group(signal.SIGKILL)

@@ -1,4 +1,4 @@
-"""A client's process for one episode. However the episode or the harness ends, nothing of it stays behind."""
+"""Runs a client's process for one episode, and ends it however the episode or the harness ends."""
 
 import os
 import subprocess
@@ -16,12 +16,12 @@ MAX_BYTES = 2**23
 
 
 class Tail:
-    """The end of what a stream has carried."""
+    """Keeps the last `MAX_BYTES` of a stream."""
 
     def __init__(self) -> None:
         self._data = bytearray()
         self.count = 0
-        """Of all its bytes, kept or not."""
+        """How many bytes the stream has carried, kept or not."""
 
     def add(self, chunk: bytes) -> None:
         self._data += chunk
@@ -58,16 +58,16 @@ class Program:
 async def running(
     command: list[str], folder: Path, environment: Mapping[str, str], stdin: Path | None
 ) -> AsyncIterator[Program]:
-    """With no file for `stdin`, the caller talks to the process and reads its standard output itself."""
-    theirs, ours = os.pipe()
-    with os.fdopen(ours, "wb") as lifeline:
-        with os.fdopen(theirs, "rb"), (stdin or Path(os.devnull)).open("rb") as given:
+    """Start the command. With no file for `stdin`, the caller writes its input and reads its output itself."""
+    read_end, write_end = os.pipe()
+    with os.fdopen(write_end, "wb") as lifeline:
+        with os.fdopen(read_end, "rb"), (stdin or Path(os.devnull)).open("rb") as given:
             process = await anyio.open_process(
-                [sys.executable, "-I", "-S", keeper.__file__, str(theirs), *command],
+                [sys.executable, "-I", "-S", keeper.__file__, str(read_end), *command],
                 stdin=given if stdin else subprocess.PIPE,
                 cwd=folder,
                 env=environment,
-                pass_fds=[theirs],
+                pass_fds=[read_end],
                 start_new_session=True,  # a signal to the harness's whole group must leave it to clean up
             )
         program = Program(process)

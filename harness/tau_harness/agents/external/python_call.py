@@ -12,12 +12,14 @@ from typing import Any
 import anyio
 
 from tau_harness.agents import AgentContext
-from tau_harness.agents.external.classify_error import blamed, kept
+from tau_harness.agents.external.classify_error import blamed, deciding, kept
+from tau_harness.agents.external.readers import codes, status_in
+from tau_harness.errors.blame import Evidence
 from tau_server.console import first_cause
 
 
 async def call_agent(context: AgentContext, function: Callable[..., Any], *arguments: str) -> Any:
-    """In a thread, since our server shares this event loop. There, an async function only makes its coroutine."""
+    """Call it in a thread, since our server shares this event loop. An async function is then awaited here."""
     try:
         result = (await _in_thread(function, arguments)).result()
         return await result if inspect.isawaitable(result) else result
@@ -29,11 +31,11 @@ async def call_agent(context: AgentContext, function: Callable[..., Any], *argum
         ):
             raise
         context.episode.output = kept("".join(traceback.format_exception(raised)))
-        raise blamed("It raised", _causes(raised)) from None
+        raise blamed("It raised", deciding(_causes(raised))) from None
 
 
 async def _in_thread(function: Callable[..., Any], arguments: tuple[str, ...]) -> Future[Any]:
-    """A daemon: one of anyio's threads, stuck in the agent's code, would keep the harness from exiting."""
+    """Run it in a daemon thread. One of anyio's, stuck in the agent's code, would keep the harness from exiting."""
     future: Future[Any] = Future()
     loop, done = asyncio.get_running_loop(), anyio.Event()
 
@@ -50,13 +52,29 @@ async def _in_thread(function: Callable[..., Any], arguments: tuple[str, ...]) -
     return future
 
 
-def _causes(raised: BaseException) -> str:
-    """A line for each, the first cause first. A framework may wrap its provider's error in one of its own."""
-    lines: list[str] = []
+def _causes(raised: BaseException) -> list[Evidence]:
+    """List an exception and its causes. A framework may wrap its provider's error in one of its own."""
+    chain: list[Evidence] = []
     error: BaseException | None = raised
-    while error and len(lines) < 10:
+    while error is not None and len(chain) < 10:
         error = first_cause(error)
-        status = getattr(error, "status_code", None)
-        lines.append(f"{type(error).__name__}: {error}" + (f" (status {status})" if status else ""))
+        chain.append(_evidence(error))
         error = error.__cause__ if error.__suppress_context__ else error.__context__
-    return "\n".join(reversed(lines))
+    return chain
+
+
+def _evidence(error: BaseException) -> Evidence:
+    """Read the status and the code from where the providers' SDKs and the usual HTTP clients keep them."""
+    response, code = getattr(error, "response", None), getattr(error, "code", None)
+    statuses = [getattr(holder, name, None) for holder in (error, response) for name in ("status_code", "status")]
+    if isinstance(error, SystemExit):  # its `code` is an exit status or a message
+        code = None
+    match response:
+        case {"Error": {"Code": code}, "ResponseMetadata": {"HTTPStatusCode": status}}:
+            statuses.append(status)
+    types = [kind.__name__ for kind in type(error).__mro__]
+    return Evidence(
+        status=next(filter(None, map(status_in, [*statuses, code])), None),
+        code=codes(code, *types),
+        text=f"{types[0]}: {error}",
+    )

@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-from functools import cache
 from pathlib import Path
 
 import pytest
@@ -67,14 +66,24 @@ def breaking(url, instructions):
 
 
 RECOVERED = [CONNECT, ["complain", "429 rate limit, retrying"], CALCULATE, CALCULATE]
-_CACHED = {name: cache(getattr(GeneratedSource, name)) for name in ("domain", "tasks")}
+_GENERATED = {}
 
 
 @pytest.fixture(autouse=True)
 def _generate_once(monkeypatch):
     """Generating the suite would be most of each test's time."""
-    for name, method in _CACHED.items():
-        monkeypatch.setattr(GeneratedSource, name, method)
+
+    def once(method):
+        def remembered(source, *arguments, **named):
+            key = (method.__name__, repr(source), repr(arguments[1:]), repr(named))
+            if key not in _GENERATED:
+                _GENERATED[key] = method(source, *arguments, **named)
+            return _GENERATED[key]
+
+        return remembered
+
+    for name in ("domain", "tasks"):
+        monkeypatch.setattr(GeneratedSource, name, once(getattr(GeneratedSource, name)))
 
 
 def python(name):
@@ -151,6 +160,8 @@ def test_a_plain_answer_is_the_last_message_and_the_state_is_graded():
         ([CALCULATE, ["print", "KeyError: 'x'"]], "agent_error", "KeyError"),
         ([*RECOVERED, ["complain", "KeyError: 'x'"], ["exit", 1]], "agent_error", "KeyError"),
         ([["print", "API Error: 529"], CALCULATE, CALCULATE, ["exit", 1]], "agent_error", "status 1"),
+        ([CALCULATE, ["print", "Sorry, the service is overloaded."], ["exit", 1]], "agent_error", "status 1"),
+        ([CALCULATE, ["print", "You've hit your weekly limit"], ["exit", 1]], "aborted", "weekly limit"),
         ([CALCULATE], "agent_left", "differs from the goal"),
     ],
 )
@@ -187,6 +198,10 @@ def test_running_out_of_time_fails_only_a_client_that_acted_and_had_a_provider(p
         ([CALCULATE, ["answer", "API Error: 500 Internal server error"]], "aborted"),
         ([CALCULATE, ["answer", "Half a", "max_tokens"]], "agent_error"),
         ([CALCULATE, ["exit", 1]], "agent_error"),
+        ([CALCULATE, ["complain", "Error: status 429"], ["answer", "Half a", "max_tokens"]], "agent_error"),
+        ([CALCULATE, ["fail", "Odd words", 503]], "aborted"),
+        ([CALCULATE, ["fail", "Internal error", -32603, {"errorKind": "billing_error"}]], "aborted"),
+        ([CALCULATE, ["fail", "Internal error", -32603, {"details": "KeyError: 'rate_limit'"}]], "agent_error"),
     ],
 )
 def test_an_acp_agent_that_stops_early_is_blamed_only_for_its_own_doing(plan, ending):
@@ -198,6 +213,12 @@ def test_an_acp_agent_is_graded_after_a_refused_command_and_words_that_sound_lik
     words = "Exception: gold members have no loan quota."
     episode = play(stand_in("acp", CONNECT, ["may_i", {"title": "grep -r calculate ."}], ["answer", words]))
     assert (episode.outcome, said(episode)[0]) == ("failed", words)
+
+
+def test_an_acp_agent_that_speaks_another_version_is_not_played(monkeypatch):
+    monkeypatch.setenv("STAND_IN_ACP_VERSION", "2")
+    episode = play(stand_in("acp", CONNECT))
+    assert episode.outcome == "unscored" and "version 2 of ACP" in episode.verdict.reasons[0]
 
 
 def test_acp_approves_only_our_tools_and_relays_only_the_final_words():
@@ -338,7 +359,8 @@ def test_a_bad_choice_of_client_gets_one_line(flags, words, monkeypatch):
         ("UsageLimitExceeded: The next request would exceed the request_limit of 50", False),
         ("KeyError: 'quotation_id'", False),
         ('POST http://m/v1 "HTTP/1.1 429 Too Many Requests"\nPOST http://m/v1 "HTTP/1.1 200 OK"\nKeyError: 1', False),
-        ('POST http://m/v1 "HTTP/1.1 429 Too Many Requests"\nPOST http://s/mcp "HTTP/1.1 200 OK"\nKeyError: 1', True),
+        ('POST http://m/v1 "HTTP/1.1 429 Too Many Requests"\nPOST http://s/mcp "HTTP/1.1 200 OK"\nKeyError: 1', False),
+        ('POST http://m/v1 "HTTP/1.1 429 Too Many Requests"', True),
         ("ValueError: unauthorized refund", False),
         ("ValueError: loan quota exceeded", False),
         ("RuntimeError: unauthorized refund", False),
@@ -349,7 +371,7 @@ def test_a_bad_choice_of_client_gets_one_line(flags, words, monkeypatch):
     ],
 )
 def test_provider_trouble_is_told_from_a_client_s_own(error, providers):
-    assert classify_error.provider_trouble(classify_error.last_words(error)) == providers
+    assert (classify_error.fault_of(classify_error.logged_error(error)).who == "nobody") == providers
 
 
 @pytest.mark.parametrize(

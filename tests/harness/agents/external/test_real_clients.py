@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.clients import first_task, installed, offline, solving
-from support.commands import ROOT, SERVER, builtin, episodes
+from support.commands import ROOT, SERVER, builtin, episodes, harness
 from support.scripted_model import Request
 from tau_harness.agents.external.readers import READERS
 
@@ -16,7 +16,7 @@ AGENTS = [*MODELS, *(f"acp:{name}" for name in MODELS)]
 # Codex cannot be rid of these. Its sandbox is read-only, and the one without a name searches for tools.
 CODEX_TOOLS = {"apply_patch", "request_user_input", "list_mcp_resources", "list_mcp_resource_templates", ""}
 CODEX_TOOLS |= {"read_mcp_resource"}
-# The operator has a server of their own in each client's settings.
+# The user has a server of their own in each client's settings.
 _OTHER = {"command": SERVER[0], "args": [*SERVER[1:], "airline"]}
 HOME = {
     ".codex/config.toml": "\n".join(f"mcp_servers.other.{key} = {json.dumps(_OTHER[key])}" for key in _OTHER),
@@ -73,6 +73,33 @@ def test_without_the_policy_a_client_whose_provider_turns_it_away_is_unscored(ag
     assert episode.outcome == "unscored" and "provider failed" in episode.verdict.reasons[0]
     lines = [line for line in builtin()[0].policy.splitlines() if len(line) > 60]
     assert requests and not any(holds(request, line) for request in requests for line in lines)
+
+
+LONG_TEXT = "".join(f"Rule {n:04}: keep it. " for n in range(1000))
+LONG_TOOL = f'''
+@tool
+def read_rules(db: Database) -> str:
+    """Read the rules."""
+    return {LONG_TEXT.strip()!r}
+
+
+'''
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_a_long_result_reaches_the_model_whole_and_a_disabled_account_is_unscored(agent, monkeypatch):
+    monkeypatch.setitem(MODELS, "codex", "unknown-to-codex")  # it cuts results shortest for those
+    harness("new", "desk")
+    tools = Path("desk/tools.py")
+    source = tools.read_text().replace("@tool\n", f"{LONG_TOOL}@tool\n", 1)
+    tools.write_text(source.replace("tools=[", "tools=[read_rules, ", 1))
+    episode, requests = run(
+        flags=[*flags(agent), "--server", "desk"],
+        calls=[["read_rules", {}]],
+        failure=[400, "This organization has been disabled."],
+    )
+    assert len(LONG_TEXT) == 20_000 and holds(requests[-1], LONG_TEXT)
+    assert episode.outcome == "unscored" and "disabled" in episode.verdict.reasons[0]
 
 
 @pytest.mark.parametrize("example", ["with_openai_agents", "with_pydantic_ai"])
