@@ -1,4 +1,4 @@
-"""The airline's policy, as rules of thumb. It makes no bookings, and moves a journey only to a non-stop flight."""
+"""Serves airline customers by rules. It makes no bookings, and moves a journey only to a non-stop flight."""
 
 import re
 from datetime import date, datetime, timedelta
@@ -58,7 +58,7 @@ class Airline(Clerk):
         return payer(named(self.said, methods, trip.payment_history[0].payment_id), charge)
 
     async def _trips(self) -> list[Reservation]:
-        """The reservation that the customer quotes, or else all of theirs."""
+        """Read the reservation that the customer quotes, or else all of theirs."""
         own = (await self._profile()).reservations
         codes = re.findall(r"\b(?!HAT\d{3})[A-Z0-9]{6}\b", self.text)
         quoted = [code for code in codes if code in own]

@@ -1,6 +1,6 @@
-"""The course of a conversation: identify, ask for what is missing, get a yes, act, and ask what else.
+"""Runs the baseline's conversation: identify, ask for what is missing, get a yes, act, and ask what else.
 
-Each turn, the matter in hand is planned afresh from all that was said about it, so a correction needs no special case.
+Each turn, the current request is planned again from all that was said about it, so a correction needs no special case.
 """
 
 from abc import ABC, abstractmethod
@@ -30,7 +30,7 @@ class Ask(Exception):
 
 
 class Answer(Exception):
-    """The matter ends with these words, and with nothing changed."""
+    """The request ends with these words, and with nothing changed."""
 
 
 class Decline(Answer):
@@ -69,13 +69,13 @@ class Clerk(ABC):
 
     services: ClassVar[str]
     emergencies: ClassVar[tuple[str, ...]] = ()
-    """What calls for a transfer besides asking for a person."""
+    """Patterns for what needs a transfer, besides a request for a person."""
 
     def __init__(self, tools: Tools) -> None:
         self.tools = tools
         self.user_id = ""
         self.said: list[str] = []
-        """The customer's messages about the matter in hand."""
+        """The customer's messages about the current request."""
         self.made: list[Change] = []
         self.transfer_reason = ""
         self._results: dict[tuple[str, ...], str] = {}
@@ -88,15 +88,15 @@ class Clerk(ABC):
 
     @abstractmethod
     async def identify(self) -> str:
-        """The user id. It raises `Ask` until the customer has said enough."""
+        """Find the user id. It raises `Ask` until the customer has said enough."""
 
     @abstractmethod
     def topics(self) -> dict[Plan, str]:
-        """Each kind of request with its keywords, in the order in which they are best done."""
+        """List each kind of request with its keywords, in the order in which they are best done."""
 
     @abstractmethod
     async def answer(self) -> str:
-        """The answer to a question about the records."""
+        """Answer a question about the records."""
 
     @property
     def text(self) -> str:
@@ -225,7 +225,7 @@ def failed(result: str) -> bool:
 
 
 def payer(choices: Sequence[Method], charge: float) -> Method:
-    """The first of the customer's choices that can pay or receive a price difference."""
+    """Pick the first of the customer's choices that can pay or receive a price difference."""
     if not choices:
         raise Ask("Which payment method should I use for any price difference?")
     for method in choices:

@@ -1,4 +1,4 @@
-"""The shop's records, and which items and variants a customer's words point to."""
+"""Models the shop's records, and finds the items and variants that a customer names."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -29,7 +29,7 @@ class Product(BaseModel):
 
     @property
     def in_stock(self) -> list[Variant]:
-        """Cheapest first."""
+        """List the available variants, cheapest first."""
         return sorted((variant for variant in self.variants.values() if variant.available), key=lambda v: v.price)
 
 
@@ -74,7 +74,7 @@ class Profile(BaseModel):
 
 
 def holds(text: str, value: str) -> bool:
-    """Whether an option's value stands in the text. Case counts for a size such as S."""
+    """Tell whether an option's value stands in the text. Case counts for a size such as S."""
     if len(value) > 1:
         text, value = text.lower(), value.lower()
     return _spaced(value) in _spaced(text)
@@ -82,13 +82,13 @@ def holds(text: str, value: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _spaced(text: str) -> str:
-    """Its numbers and words, each between spaces, so that "2L" reads as "2 L"."""
+    """Put each number and word between spaces, so that "2L" reads as "2 L"."""
     words = re.findall(r"\d+(?:\.\d+)?|[^\W\d][\w'-]*", text)
     return f" {' '.join(words)} "
 
 
 def mentions(text: str, items: Sequence[Item]) -> list[tuple[Item, str]]:
-    """The items that the text names, each with the words that do: "the blue kettle", "kettle (color: blue)"."""
+    """List the items that the text names, each with its words: "the blue kettle", "kettle (color: blue)"."""
     found = [(item, item.item_id) for item in items if item.item_id in text]
     lowered = text.lower()
     names = [item.name.lower() for item in items]
@@ -97,7 +97,9 @@ def mentions(text: str, items: Sequence[Item]) -> list[tuple[Item, str]]:
         if noun not in lowered or (name not in lowered and any(n in lowered and noun in n for n in names)):
             continue
         called = re.escape(name if name in lowered else noun)
-        for match in re.finditer(rf"(?:\b(?:the|my) (?:[\w-]+ ){{0,2}}?)?\b{called}s?\b( ?\([^)]*\))?", text, re.I):
+        for match in re.finditer(
+            rf"(?:\b(?:the|my) (?:[\w-]+ ){{0,2}}?)?\b{called}s?\b( ?\([^)]{0, 300}\))?", text, re.I
+        ):
             alike = [item for item in items if item.name.lower() == name]
             best = max(alike, key=lambda item: fit(item, match[0]))
             found.append((best, match[0]))
@@ -105,12 +107,12 @@ def mentions(text: str, items: Sequence[Item]) -> list[tuple[Item, str]]:
 
 
 def fit(item: Item, words: str) -> int:
-    """How surely these words mean this item. Its full name counts for more than its noun alone."""
+    """Score how surely these words mean this item. Its full name counts for more than its noun alone."""
     return 1 + 2 * (item.name.lower() in words.lower()) + sum(holds(words, value) for value in item.options.values())
 
 
 def chosen(text: str, order: Order, other_business: str) -> list[Item]:
-    """The items that the customer wants dealt with, less those that they keep or have other plans for."""
+    """List the items that the request is about, without those that the customer keeps or has other plans for."""
     wanted: list[Item] = []
     kept: list[Item] = []
     for clause in re.split(r"[.?!]\s|\n|, (?:and|but) ", text):
@@ -119,13 +121,13 @@ def chosen(text: str, order: Order, other_business: str) -> list[Item]:
             kept += items
         else:
             wanted += items
-        if says(r"(return|back)\b.*\b(everything|all (of )?(the )?(other )?items|(whole|entire) order)", clause):
+        if says(r"(return|back)\b.{0,200}\b(everything|all (of )?(the )?(other )?items|(whole|entire) order)", clause):
             wanted += order.items
     return [item for item in order.items if item in wanted and item not in kept]
 
 
 def wishes(messages: Iterable[str], item: Item, items: Sequence[Item]) -> list[str]:
-    """What each message says about this item, where a sentence that names none is about the last one named."""
+    """Collect what each message says about this item. A sentence that names no item is about the last one named."""
     passages = []
     subject = list(items) if len(items) == 1 else []
     for message in messages:
@@ -142,7 +144,7 @@ def wishes(messages: Iterable[str], item: Item, items: Sequence[Item]) -> list[s
 
 
 def candidates(wish: str, item: Item, product: Product) -> list[Variant] | None:
-    """The variants in stock that fit a wish and its fallbacks, best first. None if it states no preference."""
+    """List the variants in stock that fit a wish and its fallbacks, best first. None if it states no preference."""
     others = [variant for variant in product.in_stock if variant.options != item.options]
     values = dict.fromkeys(pair for variant in product.variants.values() for pair in variant.options.items())
     found: list[Variant] = []

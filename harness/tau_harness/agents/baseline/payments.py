@@ -1,4 +1,4 @@
-"""Payment methods, and which of them a customer means."""
+"""Finds the payment methods that a customer means."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -40,7 +40,7 @@ class Method(BaseModel):
 
 
 def named(messages: Sequence[str], methods: Iterable[Method], original: str) -> list[Method]:
-    """The methods in the customer's latest sentence that names any, first choice first."""
+    """List the methods in the customer's latest sentence that names any, first choice first."""
     for sentence in reversed(sentences("\n".join(messages))):
         ranked = sorted(methods, key=lambda method: method.funds, reverse=not says("smallest|lowest", sentence))
         places = {method.id: _places(method, sentence.lower(), original) for method in ranked}

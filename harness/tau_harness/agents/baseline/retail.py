@@ -1,4 +1,4 @@
-"""The shop's policy, as rules of thumb."""
+"""Serves retail customers by rules that follow the shop's policy."""
 
 import re
 
@@ -8,11 +8,12 @@ from tau_harness.agents.baseline.goods import Item, Order, Product, Profile, Var
 from tau_harness.agents.baseline.payments import Method, named
 from tau_harness.agents.baseline.wording import listing, money, says
 
-_EMAIL = r"\b[\w.+-]+@[\w-]+(?:\.[\w-]+)+"
-_NAME = r"(?=\b([A-Z][\w'-]+) ([A-Z][\w'-]+))"
+# The repeats are bounded, so that no text takes more than linear time.
+EMAIL = re.compile(r"\b[\w.+-]{1,64}+@[\w-]++(?:\.[\w-]+)+")
+_NAME = r"(?=\b([A-Z][\w'-]{1,40}) ([A-Z][\w'-]{1,40}))"
 _INTRODUCTION = r"(?i)\b(?:name is|name's|I am|I'm|this is) ([\w'-]+) ([\w'-]+)"
-_ADDRESS = (
-    r"\b(?P<address1>\d+ [\w .'-]+), (?:(?P<address2>[\w #.]*\d\w*), )?(?P<city>[A-Za-z .'-]+), "
+ADDRESS = re.compile(
+    r"\b(?P<address1>\d+ [\w .'-]{1,80}+), (?:(?P<address2>[\w #.]{0,40}\d\w{0,9}), )?(?P<city>[A-Za-z .'-]{1,60}), "
     r"(?P<state>[A-Z]{2}),? (?:USA,? )?(?P<zip>\d{5})"
 )
 _RETURN = r"return|(send|ship)\b.{0,40}\bback|money back"
@@ -43,7 +44,7 @@ class Retail(Clerk):
         }
 
     async def identify(self) -> str:
-        emails = re.findall(_EMAIL, self.text)[-1:]
+        emails = EMAIL.findall(self.text)[-1:]
         zips = re.findall(r"(?i)\b(?:zip|postal)\D{0,30}(\d{5})\b", self.text) or re.findall(r"\b\d{5}\b", self.text)
         names = (re.findall(_INTRODUCTION, self.said[-1]) + re.findall(_NAME, self.text)[::-1])[:3]
         attempts = [("find_user_id_by_email", {"email": email}) for email in emails] + [
@@ -64,7 +65,7 @@ class Retail(Clerk):
         return named(self.said, (await self._profile()).payment_methods.values(), order.paid_with)
 
     async def _orders(self) -> list[Order]:
-        """The orders that the customer quotes, or else all of theirs."""
+        """Read the orders that the customer quotes, or else all of theirs."""
         own = (await self._profile()).orders
         quoted = [f"#W{digits}" for digits in re.findall(r"(?i)\bW(\d{7})\b", self.text)]
         if quoted and quoted[-1] not in own:
@@ -72,7 +73,7 @@ class Retail(Clerk):
         return [await self.read(Order, "get_order_details", order_id=each) for each in quoted[-1:] or own]
 
     async def _order(self, *statuses: str) -> Order:
-        """The order that the customer means. It must have one of these statuses, if any are given."""
+        """Find the order that the customer means. It must have one of these statuses, if any are given."""
         orders = await self._orders()
         if not orders:
             raise Decline("there are no orders on your account")
@@ -119,14 +120,15 @@ class Retail(Clerk):
     async def _change_address(self) -> list[Change]:
         for_profile = says("default|profile|account", self.said[0])
         orders = await self._pending() if not for_profile or says("orders?", self.said[0].split("not ")[0]) else []
-        if typed := list(re.finditer(_ADDRESS, self.text)):
+        if typed := list(ADDRESS.finditer(self.text)):
             address = {**typed[-1].groupdict(""), "country": "USA"}
         elif not for_profile and says("default|profile", self.text):
             address = (await self._profile()).address
         else:
             raise Ask("What is the new address? Please give the street, unit, city, two-letter state and zip code.")
         written = ", ".join(filter(None, map(address.get, ["address1", "address2", "city", "state", "zip"])))
-        targets = [("your default address", "modify_user_address", {"user_id": self.user_id})] * for_profile + [
+        targets = [("your default address", "modify_user_address", {"user_id": self.user_id})] if for_profile else []
+        targets += [
             (f"the address of order {order.order_id}", "modify_pending_order_address", {"order_id": order.order_id})
             for order in orders
         ]

@@ -1,4 +1,4 @@
-"""The airline's records, and which trips, days and people a customer's words point to."""
+"""Models the airline's records, and finds the trips, days and people that a customer names."""
 
 import re
 from collections.abc import Sequence
@@ -67,7 +67,7 @@ class Reservation(BaseModel):
         return sum(payment.amount for payment in self.payment_history)
 
     def fit(self, words: str) -> int:
-        """How surely these words mean this trip."""
+        """Score how surely these words mean this trip."""
         route = airports(words)
         clues = [
             route[:2] == [self.origin, self.destination],
@@ -96,7 +96,7 @@ def airports(words: str) -> list[str]:
 
 
 def days(words: str, year: int) -> list[date]:
-    """The dates written as "May 21", "May 21st, 2024" or "2024-05-21", in order."""
+    """List the dates written as "May 21", "May 21st, 2024" or "2024-05-21", in order."""
     found = []
     pattern = rf"\b(\d{{4}})-(\d\d)-(\d\d)|\b({'|'.join(_MONTHS)})[a-z]* (\d\d?)(?:st|nd|rd|th)?\b(?:,? (\d{{4}}))?"
     for iso_year, iso_month, iso_day, month, day, own_year in re.findall(pattern, words.lower()):
@@ -121,9 +121,9 @@ def bag_count(words: str) -> int | None:
 
 
 def newcomer(words: str, present: Sequence[Passenger], saved: Sequence[Passenger]) -> Passenger | None:
-    """Someone who is not on the reservation, named with a date of birth or saved in the profile."""
+    """Find someone who is not on the reservation, named with a date of birth or saved in the profile."""
     taken = [str(person) for person in present]
-    for match in re.finditer(r"\b([A-Z][\w'-]+) ([A-Z][\w'-]+)\W+(?:born|DOB|date of birth)(.{0,25})", words):
+    for match in re.finditer(r"\b([A-Z][\w'-]{1,40}) ([A-Z][\w'-]{1,40})\W+(?:born|DOB|date of birth)(.{0,25})", words):
         if f"{match[1]} {match[2]}" not in taken and (born := days(match[3], year=0)):
             return Passenger(first_name=match[1], last_name=match[2], dob=born[0].isoformat())
     return next((person for person in saved if str(person) in words and str(person) not in taken), None)

@@ -1,4 +1,4 @@
-"""Reading and writing plain English, in either domain."""
+"""Reads and writes plain English for the baseline agent, in either domain."""
 
 import re
 from collections.abc import Iterable
@@ -9,12 +9,14 @@ _REQUEST = (
     r"|let's|arrange|(^|(?<=: ))(cancel|return|exchange|swap|change|add|update|move|switch|upgrade|book)\b"
 )
 _NEGATION = r"(don't|do not|won't|will not|never|not) (want|need|wish|like|pay|change|cancel)|want no"
-OTHERWISE = r"\b(?:otherwise|or else|failing that|if not|if [^,.]*(?:none|not|n't|\bno|out of stock|unavailable)\b)"
+OTHERWISE = (
+    r"\b(?:otherwise|or else|failing that|if not|if [^,.]{0,200}(?:none|not|n't|\bno|out of stock|unavailable)\b)"
+)
 
 
-@lru_cache(maxsize=4096)  # each turn reads the whole matter again
+@lru_cache(maxsize=4096)  # each turn reads all messages about the request again
 def says(pattern: str, text: str) -> bool:
-    """Whether the pattern matches from the start of some word."""
+    """Tell whether the pattern matches from the start of some word."""
     return re.search(rf"\b(?:{pattern})", text, re.IGNORECASE) is not None
 
 
@@ -23,7 +25,7 @@ def sentences(text: str) -> list[str]:
 
 
 def requests(text: str) -> list[str]:
-    """The sentences that ask for something, as opposed to telling a story or ruling something out."""
+    """List the sentences that ask for something, as opposed to telling a story or ruling something out."""
     asking = [part for part in sentences(text) if "?" in part or says(_REQUEST, part)]
     return [part for part in asking if not says(_NEGATION, part)]
 

@@ -33,6 +33,16 @@ def words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", text.casefold())
 
 
+def names_in(text: str) -> list[str]:
+    """List the words that could be an id or an email address, without the punctuation after them."""
+    return [name for word in re.findall(r"[\w.+@-]+", text) if (name := word.rstrip(".+@-"))]
+
+
+def values_in(result: str) -> list[str]:
+    """List the words of a tool's result, without quotes or the punctuation after them."""
+    return [value for word in re.findall(r'[^\s"]+', result) if (value := word.rstrip(".,"))]
+
+
 def scenarios(task: Task) -> list[str]:
     """All that the customer can say: by the instruction, and by the script in each of its wordings."""
     if not (script := task.script):
@@ -62,7 +72,7 @@ class Givens:
         """The records of this customer's table whose id or email the scenario gives."""
         table = self.links.customers_table(customer)
         names = self._names(table) if table else {}
-        said = re.findall(r"[\w.+@-]*\w", " ".join(scenarios(task)).casefold())
+        said = names_in(" ".join(scenarios(task)).casefold())
         return [names[word] for word in said if word in names]
 
     def _names_in(self, table: str) -> dict[str, str]:
@@ -97,7 +107,7 @@ class Knowledge:
 
     def learn(self, result: str) -> None:
         """A later call may use what an earlier one returned, such as a new id."""
-        self._seen.update(re.findall(r'[^\s"]*[^\s".,]', result))
+        self._seen.update(values_in(result))
 
     def flaws(self, action: Action, others: set[Any], differs: Differs) -> Iterator[Flaw]:
         """`others` are all the values in the task's reference actions."""
