@@ -7,51 +7,13 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from support.commands import builtin, episodes, harness, verdicts
+from support.commands import episodes, harness, verdicts
+from support.recordings import conversation, replay, tau1_entry, tau3_results
 from tau_domains.errors import InputError
 from tau_harness.analysis.summary import curve, first_k_pass
 from tau_harness.replay.read import read_recording
 
 GPT_4O = "tau1/historical_trajectories/gpt-4o-airline.json"
-
-
-def conversation(number):
-    """A builtin task, and the calls that solve it with their results."""
-    domain, tasks = builtin()
-    db = domain.open()
-    return tasks[number], [(a, domain.call(db, a.name, a.arguments).text) for a in tasks[number].actions]
-
-
-def tau1_entry(number=0, trial=0, write=json.dumps):
-    task, calls = conversation(number)
-    traj = [{"role": "system", "content": "policy"}, {"role": "user", "content": "Hi"}]
-    for action, result in calls:
-        call = {"id": "1", "function": {"name": action.name, "arguments": write(action.arguments)}}
-        traj += [{"role": "assistant", "content": None, "tool_calls": [call]}, {"role": "tool", "content": result}]
-    traj.append({"role": "assistant", "content": " ".join(["Done", *task.outputs])})
-    traj.append({"role": "user", "content": "###STOP###"})
-    actions = [{"name": action.name, "kwargs": action.arguments} for action in task.actions]
-    info = {"task": {"user_id": "u", "instruction": "", "actions": actions, "outputs": []}}
-    return {"task_id": number, "trial": trial, "reward": 1.0, "traj": traj, "info": info, "their_own_key": 1}
-
-
-def tau3_results():
-    task, calls = conversation(0)
-    messages = [{"role": "assistant", "content": "Hi!"}, {"role": "user", "content": "Hi"}]
-    messages += [{"role": "assistant", "tool_calls": [action.model_dump() for action, _ in calls]}]
-    messages += [{"role": "tool", "content": result} for _, result in calls]
-    criteria = {"actions": [action.model_dump() for action in task.actions]}
-    simulation = {"task_id": "0", "termination_reason": "user_stop", "messages": messages, "reward_info": {"reward": 1}}
-    return {
-        "info": {"environment_info": {"domain_name": "retail"}},
-        "tasks": [{"id": "0", "user_scenario": {"instructions": ""}, "evaluation_criteria": criteria}],
-        "simulations": [simulation],
-    }
-
-
-def replay(content, *flags, encoding="utf-8"):
-    Path("results.json").write_text(json.dumps(content, indent=1), encoding=encoding)
-    return harness("replay", "results.json", "--suite", "builtin", *flags)
 
 
 def test_the_domain_is_inferred_and_everything_agrees():
@@ -192,6 +154,7 @@ def test_no_damage_crashes_the_reader_or_gives_what_cannot_be_stored(first, data
 def test_the_published_gpt_4o_airline_scores_are_reproduced(reference):
     summary = harness("replay", reference / GPT_4O, "--data", reference / "tau1", "--json").json
     assert (summary["domain"], summary["suite"], summary["rewards_agree"]) == ("airline", "tau1", 200)
+    assert summary["warnings"] == []
     assert [round(value, 3) for value in summary["pass_hat"].values()] == [0.420, 0.273, 0.220, 0.200]
     assert all(d["recorded"].replace('"province"', '"state"') == d["replayed"] for d in summary["disagreements"])
 
@@ -208,3 +171,4 @@ def test_the_other_recordings_agree_throughout(reference, name, count):
     done = harness("replay", reference / f"trajectories/{name}.json", "--data", reference / name[:4], "--json")
     assert (done.status, done.json["episodes"], done.json["rewards_agree"]) == (0, count, count)
     assert done.json["observations_agree"] == done.json["observations"] > 250
+    assert done.json["warnings"] == []

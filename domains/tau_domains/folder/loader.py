@@ -3,16 +3,14 @@
 import re
 import sys
 import traceback
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import wraps
 from importlib import import_module, invalidate_caches
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from tau_domains.domain import Domain, digest
 from tau_domains.errors import InputError, suggestion
@@ -47,23 +45,15 @@ class Folder:
         if not isinstance(domain, Domain):
             raise InputError(f'{code} declares no domain. End it with: domain = Domain(name="...", tools=[...])')
         _check(domain, code)
-        return replace(
-            domain,
-            tools=[replace(tool, function=_quiet(tool.function)) for tool in domain.tools],
-            rules=domain.rules and _quiet(domain.rules),
-            owner=domain.owner and _quiet(domain.owner),
-            sync=domain.sync and _quiet(domain.sync),
-            edition=PLAIN,
-            quick=False,  # it may be a copy of one of our domains, with tools of its own added
-        )
+        # It may be a copy of a built-in domain with tools added, so nothing is assumed of its speed.
+        return replace(domain, edition=PLAIN, quick=False)
 
     def domain(self) -> Domain:
         domain = self.declaration()
         policy = read_text(self.path / "policy.md", MEGABYTE).strip()
         if not policy:
             raise InputError(f"{self.path / 'policy.md'} is empty. Write in it the rules that the agent must keep.")
-        with redirect_stdout(sys.stderr):  # a record's type may have validators
-            tables = read_tables(data_files(self.path), domain.records)
+        tables = read_tables(data_files(self.path), domain.records)
         for name in (*domain.records, *(field.partition(".")[0] for field in domain.unordered)):
             if name not in tables:
                 fix = f'Add "{name}": {{}} to it, or correct the name. {suggestion(name, tables)}'
@@ -152,8 +142,7 @@ def _came_from_a_domain(module: ModuleType) -> bool:
 def _users_code(folder: Path) -> Iterator[None]:
     """Turn an error in a domain's own code into a message with its file and line."""
     try:
-        with redirect_stdout(sys.stderr):
-            yield
+        yield
     except (Exception, SystemExit) as error:
         frames = [
             frame for frame in traceback.extract_tb(error.__traceback__) if folder in Path(frame.filename).parents
@@ -195,14 +184,3 @@ def _check(domain: Domain, code: Path) -> None:
             cause = str(error).partition("\n")[0].rstrip(".")
             fix = "Use a TypedDict from typing_extensions, or a pydantic model."
             raise InputError(f"{code}: the type of {table} cannot be used: {cause}. {fix}") from None
-
-
-def _quiet(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Standard output carries MCP or JSON, so what the domain prints goes to standard error."""
-
-    @wraps(function)
-    def quiet(*arguments: Any, **keywords: Any) -> Any:
-        with redirect_stdout(sys.stderr):
-            return function(*arguments, **keywords)
-
-    return quiet

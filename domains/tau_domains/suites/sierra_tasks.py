@@ -39,6 +39,7 @@ def from_tau1(task_id: int | str, raw: dict[str, Any]) -> Task:
     actions = [
         Action(name=action["name"], arguments=action["arguments"] if "arguments" in action else action["kwargs"])
         for action in raw["actions"]
+        if action["name"] != "respond"  # it is a message, which changes nothing
     ]
     instruction = raw.get("synthetic_instruction") if "instruction" not in raw else raw["instruction"]
     if instruction is None:

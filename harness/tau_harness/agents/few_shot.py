@@ -1,4 +1,4 @@
-"""Worked conversations for the few-shot method. None may come from a task under test."""
+"""Choose example conversations for the few-shot method. None may come from a task under test."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tau_domains.errors import InputError
+from tau_domains.errors import InputError, suggestion
 from tau_domains.generation.chance import Chance
 from tau_domains.shared_tools import HANDOFF
 from tau_domains.task import Action, Task
@@ -19,6 +19,9 @@ from tau_harness.suites.benchmark import Benchmark
 
 COUNT = 3
 
+_SPEAKERS = {"user": "Customer", "assistant": "Agent", "tool": "Result", "function": "Result"}
+_PROMPT_ROLES = ("system", "developer")  # the agent has a prompt of its own
+
 
 class _Example(NamedTuple):
     text: str
@@ -28,7 +31,7 @@ class _Example(NamedTuple):
 
 
 def read_examples(settings: Settings, suite: Benchmark) -> str:
-    """The part of the system prompt that holds them. It is the same in every episode, so providers can cache it."""
+    """Return the examples for the system prompt. They are the same in every episode, so providers can cache them."""
     if settings.agent_strategy != "few-shot":
         return ""
     if not (path := settings.examples):
@@ -63,19 +66,19 @@ def read_examples(settings: Settings, suite: Benchmark) -> str:
 
 
 def _can_be_placed(example: _Example) -> bool:
-    """Without a scenario or a call, a conversation could be from any task."""
+    """Tell whether an example shows its task. Without a scenario or a call, it could be from any."""
     return example.instruction is not None or any(call.name != HANDOFF for call in example.calls)
 
 
 def _gives_away(example: _Example, task: Task, writes: list[Action]) -> bool:
-    """Suites reword and renumber their tasks, so one is also known by the writes that solve it."""
+    """Tell whether an example is of this task. Suites reword their tasks, so the writes are compared too."""
     return example.instruction == task.instruction or any(
         call.name == write.name and _loosely(call) == _loosely(write) for call in example.calls for write in writes
     )
 
 
 def _customers(calls: list[Action], suite: Benchmark) -> set[str | None]:
-    """Whose records these calls touch. A task that needs no write is known by its customer."""
+    """Return whose records these calls touch. A task that needs no write is known by its customer."""
     owner, db = suite.domain.owner, suite.domain.open()
     return {owner(db, call) for call in calls} if owner else set()
 
@@ -102,6 +105,7 @@ def _from_lines(path: Path) -> Iterator[_Example]:
     for number, line in enumerate(read_text(path).split("\n"), 1):
         try:
             if line.strip() and (record := json.loads(line)).get("outcome", "passed") == "passed":
+                _check_roles(record["messages"], f"{path}, line {number}")
                 yield _example(record["messages"], record.get("instruction"))
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             raise InputError(
@@ -110,14 +114,21 @@ def _from_lines(path: Path) -> Iterator[_Example]:
             ) from None
 
 
+def _check_roles(messages: list[dict[str, Any]], where: str) -> None:
+    known = [*_SPEAKERS, *_PROMPT_ROLES]
+    for message in messages:
+        if (role := str(message["role"])) not in known:
+            raise InputError(f"{where} has a message with the unknown role {role[:40]!r}. {suggestion(role, known)}")
+
+
 def _example(messages: list[dict[str, Any]], instruction: str | None) -> _Example:
-    speakers = {"user": "Customer", "assistant": "Agent", "tool": "Result"}
     lines, calls = [], []
     for message in messages:
-        if message["role"] in speakers and message.get("content"):
-            lines.append(f"{speakers[message['role']]}: {message['content']}")
-        for call in message.get("tool_calls") or []:
-            name, given = call["function"]["name"], call["function"]["arguments"]
+        if message["role"] in _SPEAKERS and message.get("content"):
+            lines.append(f"{_SPEAKERS[message['role']]}: {message['content']}")
+        functions = [call["function"] for call in message.get("tool_calls") or []]
+        for function in filter(None, [*functions, message.get("function_call")]):
+            name, given = function["name"], function["arguments"]
             calls.append(Action(name=name, arguments=json.loads(given) if isinstance(given, str) else given))
             lines.append(f"Agent calls {name} with {json.dumps(calls[-1].arguments)}")
     if not lines:

@@ -1,6 +1,6 @@
 """The commands that explain a run."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -104,19 +104,18 @@ def compare(
 
 
 def export(
-    run: Path,
-    /,
-    *,
-    format: Literal["tau1", "tau3", "jsonl", "csv", "junit"],
+    *runs: Path,
+    format: Literal["tau1", "tau3", "jsonl", "csv", "junit", "submission"],
     out: Path | None = None,
     fine_tuning: bool = False,
 ) -> int:
     """Write a run in another format.
 
     Args:
-        run: The run file.
-        format: Sierra's results files, chat messages, a spreadsheet, or test results for a CI server.
-        out: The file to create. The default is standard output.
+        runs: The run file. A submission takes one for each domain.
+        format: Sierra's results files, chat messages, a spreadsheet, test results for a CI server, or a folder for
+            tau2's leaderboard.
+        out: The file or folder to create. The default is standard output, or for a submission a new folder.
         fine_tuning: With jsonl, keep only passed episodes, in the form that fine-tuning services accept.
     """
     from tau_domains.errors import InputError
@@ -126,6 +125,12 @@ def export(
 
     if fine_tuning and format != "jsonl":
         raise InputError("--fine-tuning is for --format jsonl. Give that, or leave it out.")
+    if not runs:
+        raise InputError(f"No run was given. Write: tau-harness export RUN --format {format}")
+    if format == "submission":
+        return _export_submission(runs, out)
+    if len(runs) > 1:
+        raise InputError(f"--format {format} takes one run. Export them one by one.")
     writers = {
         "tau1": upstream.tau1,
         "tau3": upstream.tau3,
@@ -133,7 +138,7 @@ def export(
         "csv": tables.spreadsheet,
         "junit": tables.junit,
     }
-    with read_run(run) as opened:
+    with read_run(runs[0]) as opened:
         summary = summarise(opened)
         _write(writers[format](opened), out)
     if summary.stop_on_fail and not fine_tuning:
@@ -218,24 +223,34 @@ def _print_result(result: "BaseModel", text: str | None) -> None:
     print_text(text or json.dumps(result.model_dump(mode="json")))
 
 
+def _export_submission(runs: Sequence[Path], out: Path | None) -> int:
+    import shlex
+
+    from tau_domains.text_files import unused_path
+    from tau_harness.exports.submission import TO_FILL_IN, write_submission
+
+    folder = out or unused_path(Path(), "submission", "")
+    write_submission(runs, folder)
+    notice(f"Saved in {folder}. Replace each {TO_FILL_IN} in its submission.json.")
+    notice(f"Next: tau2 submit validate {shlex.quote(str(folder))}")
+    return 0
+
+
 def _write(parts: Iterable[str], out: Path | None) -> None:
-    """As UTF-8, whatever the locale. A file that could not be finished is removed."""
+    """Write text as UTF-8, whatever the locale, to standard output or to a new file."""
+    import os
+
     from tau_domains.errors import InputError
+    from tau_domains.text_files import replacing
 
     encoded = (part.encode(errors="replace") for part in parts)
     if out is None:
         print_bytes(encoded)
         return
-    try:
-        file = out.open("xb")
-        try:
-            with file:
-                file.writelines(encoded)
-        except BaseException:
-            out.unlink()
-            raise
-    except FileExistsError:
-        raise InputError(f"{out} exists. Choose another --out.") from None
-    except OSError as error:
-        raise InputError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None
+    if os.path.lexists(out):
+        raise InputError(f"{out} exists. Choose another --out.")
+    if not os.path.isdir(out.parent):  # noqa: PTH112  Path.is_dir raises if the name is too long
+        raise InputError(f"Cannot write {out}: there is no folder {out.parent}. Choose another --out.")
+    with replacing(out, "Choose another --out.") as draft, draft.open("wb") as file:
+        file.writelines(encoded)
     notice(f"Saved in {out}.")

@@ -1,4 +1,4 @@
-"""Conversations as JSONL, in OpenAI's chat format."""
+"""Write conversations as JSONL, in OpenAI's chat format."""
 
 import json
 from collections.abc import Iterator
@@ -19,10 +19,13 @@ def jsonl(run: RunReader) -> Iterator[str]:
 
 
 def for_fine_tuning(run: RunReader) -> Iterator[str]:
-    """Only what both verdicts pass. Services refuse unknown keys, and a last word that is not the agent's."""
-    system, tools, kept = system_message(run), _tools(run), 0
+    """Write what both verdicts pass. Services refuse unknown keys, nameless calls and a last word by the customer."""
+    system, tools, kept, nameless = system_message(run), _tools(run), 0, 0
     for episode in run.episodes():
         if {episode.outcome, (episode.strict or episode.verdict).outcome} != {"passed"}:
+            continue
+        if any(event.kind == "call" and not event.name.strip() for event in episode.log):
+            nameless += 1
             continue
         messages = [{k: v for k, v in message.items() if k != "name"} for message in chat_messages(episode.log)]
         while messages and messages[-1]["role"] != "assistant":
@@ -30,7 +33,8 @@ def for_fine_tuning(run: RunReader) -> Iterator[str]:
         if any(message["role"] == "user" for message in messages):
             kept += 1
             yield json.dumps({"messages": [system, *messages], "tools": tools}) + "\n"
-    notice(f"{kept:,} passed episode{'s' * (kept != 1)} kept for fine-tuning.")
+    left_out = f" {nameless:,} left out for a call with no name." if nameless else ""
+    notice(f"{kept:,} passed {'episode' if kept == 1 else 'episodes'} kept for fine-tuning.{left_out}")
 
 
 def _tools(run: RunReader) -> list[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""One entry for each episode: CSV for a spreadsheet, and JUnit XML for a CI server."""
+"""Write one entry for each episode: CSV for a spreadsheet, and JUnit XML for a CI server."""
 
 import csv
 import io
@@ -87,10 +87,10 @@ def _row(episode: Episode, kind: str) -> dict[str, Cell]:
 
 
 def _inert(cell: Cell) -> Cell:
-    """Text on one line, which no spreadsheet takes for a formula."""
+    """Return text on one line, in a form that no spreadsheet takes for a formula."""
     return _FORMULA.sub(r"\1'", printable(" ".join(cell.split()))) if isinstance(cell, str) else cell
 
 
 def _xml(text: str) -> str:
-    """XML has no way at all to write most control characters."""
+    """Replace the characters that XML has no way to write."""
     return _NOT_XML.sub("\ufffd", printable(text))

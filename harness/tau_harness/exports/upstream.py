@@ -1,14 +1,18 @@
-"""The results files of tau1 and tau3. Episodes have extra keys, for how they ended and for another suite."""
+"""Write the results files of tau1 and tau3. Episodes have extra keys, for how they ended and for another suite."""
 
 import json
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from importlib.metadata import version
+from itertools import groupby
 from typing import Any
 
+from tau_domains.errors import warn
 from tau_domains.task import Task
+from tau_harness.analysis.summary import summarise
 from tau_harness.exports.source import planned_episodes, system_message
-from tau_harness.replay.read import ENDING_KEY, SUITE_KEY
+from tau_harness.replay.recording import ENDING_KEY, SUITE_KEY
+from tau_harness.replay.tau3 import DOMAIN_NAMES
 from tau_harness.results.chat import calls_by_id, chat_messages
 from tau_harness.results.runfile import RunReader
 from tau_harness.results.types import Episode
@@ -32,17 +36,23 @@ _TERMINATIONS: dict[Ending, str] = {
 }
 # tau3 needs an object. An empty one might run, whereas no tool takes this.
 _UNREADABLE = {"unreadable_arguments": True}
+_REQUESTORS = {"agent": "assistant", "customer": "user"}
 
 
 def tau1(run: RunReader) -> Iterator[str]:
-    _warn(run)
+    _warn_of_lost_parts(run, run.tasks.values())
     system, origin = system_message(run), _origin(run, "tau1")
     yield from _json_list(_tau1_episode(run.tasks[e.task], e, system) | origin for e in planned_episodes(run))
     yield "\n"
 
 
 def tau3(run: RunReader) -> Iterator[str]:
-    _warn(run)
+    _warn_of_lost_parts(run, (task for task in run.tasks.values() if not _as_sierra_wrote_it(task)))
+    if not summarise(run).complete:
+        warn(
+            "With pandas 3, upstream's metrics count this export's unscored episodes as failures, and with pandas 2 "
+            "they leave them out. Complete the run with --resume first, or take the score from `tau-harness show`."
+        )
     # A run keeps no clock times, and the format requires them.
     stamp = datetime.fromtimestamp(run.path.stat().st_mtime).isoformat()
     tasks = [_tau3_task(task) for task in run.tasks.values()]
@@ -52,35 +62,44 @@ def tau3(run: RunReader) -> Iterator[str]:
     yield "}\n"
 
 
-def _warn(run: RunReader) -> None:
+def domain_name(run: RunReader) -> str:
+    """Return the name by which tau3 knows a run's domain."""
+    name: str = run.identity["domain"]
+    return DOMAIN_NAMES.get(name, name) if SUITES[run.identity["suite"]].upstream else name
+
+
+def _warn_of_lost_parts(run: RunReader, tasks: Iterable[Task]) -> None:
     grades_handoff = not SUITES[run.identity["suite"]].upstream
-    if any(t.setup or t.alternatives or (grades_handoff and t.handoff is not None) for t in run.tasks.values()):
-        notice("The rewards are the run's, but this format cannot hold all that its tasks are graded on.")
+    for task in tasks:
+        parts = task.setup, task.setup_actions, task.alternatives, task.state_checks, task.required_calls
+        if any(parts) or (grades_handoff and task.handoff is not None):
+            notice("The rewards are the run's, but this format cannot hold all that its tasks are graded on.")
+            return
 
 
 def _origin(run: RunReader, usual: str) -> Json:
-    """Else a replay would grade it on the data of the format's suite, and call the result that suite's score."""
+    """Return the key that marks another suite's episode, which a replay would otherwise grade as this format's."""
     return {} if run.identity["suite"] == usual else {SUITE_KEY: run.identity["suite"]}
 
 
 def _json_list(entries: Iterable[Json]) -> Iterator[str]:
     yield "["
     for number, entry in enumerate(entries):
-        yield f"{',' * bool(number)}\n{json.dumps(entry)}"
+        yield (",\n" if number else "\n") + json.dumps(entry)
     yield "\n]"
 
 
-def _messages(episode: Episode) -> Iterator[Json]:
-    """A recorded call that never ran has no result. With one, it would be run on replay."""
-    events = calls_by_id(episode.log)
-    for message in chat_messages(episode.log):
+def _messages(log: list[Event]) -> Iterator[Json]:
+    """Yield the messages. A recorded call that never ran gets no result, or a replay would run it."""
+    events = calls_by_id(log)
+    for message in chat_messages(log):
         event = events.get(message.get("tool_call_id", ""))
         if not (event and event.status == "invalid" and not event.text):
             yield message
 
 
 def _tau1_episode(task: Task, episode: Episode, system: Json) -> Json:
-    messages, events, verdict = list(_messages(episode)), calls_by_id(episode.log), episode.verdict
+    messages, events, verdict = list(_messages(episode.log)), calls_by_id(episode.log), episode.verdict
     for call in (call for message in messages for call in message.get("tool_calls", ())):
         call["function"]["arguments"] = json.dumps(events[call["id"]].arguments)  # null where they were unreadable
     actions = [{"name": action.name, "kwargs": action.arguments} for action in task.actions]
@@ -120,7 +139,7 @@ def _tau3_info(run: RunReader) -> Json:
 
     def side(role: str, implementation: str) -> Json:
         sent = identity.get("params", {}).get(role)
-        if sent is None:  # no model of ours played it
+        if sent is None:  # it is no bare model
             return {"implementation": identity[role], "llm": None, "llm_args": None}
         return {"implementation": implementation, "llm": identity[role], "llm_args": sent}
 
@@ -135,16 +154,25 @@ def _tau3_info(run: RunReader) -> Json:
             **side("user", "user_simulator"),
             "global_simulation_guidelines": run.texts.get("user_guidelines"),
         },
-        "environment_info": {"domain_name": identity["domain"], "policy": run.policy, "tool_defs": None},
+        "environment_info": {"domain_name": domain_name(run), "policy": run.policy, "tool_defs": None},
     }
 
 
+def _as_sierra_wrote_it(task: Task) -> Json | None:
+    return task.source if task.source and "user_scenario" in task.source else None
+
+
 def _tau3_task(task: Task) -> Json:
-    if task.source and "user_scenario" in task.source:
-        return task.source
+    if original := _as_sierra_wrote_it(task):
+        return original
     criteria = {
         "actions": [
-            {"action_id": f"{task.id}_{number}", "requestor": "assistant", **action.model_dump(), "info": None}
+            {
+                "action_id": f"{task.id}_{number}",
+                "requestor": _REQUESTORS[action.side],
+                **action.model_dump(exclude={"side"}),
+                "info": None,
+            }
             for number, action in enumerate(task.actions)
         ],
         "communicate_info": task.outputs,
@@ -156,7 +184,7 @@ def _tau3_task(task: Task) -> Json:
 
 
 def _tau3_episode(task: Task, episode: Episode, stamp: str) -> Json:
-    scored, events = episode.outcome != "unscored", calls_by_id(episode.log)
+    scored = episode.outcome != "unscored"
     return {
         "id": f"{task.id}-{episode.trial}",
         "task_id": task.id,
@@ -168,31 +196,42 @@ def _tau3_episode(task: Task, episode: Episode, stamp: str) -> Json:
         "agent_cost": _cost(episode, "agent"),
         "user_cost": _cost(episode, "user"),
         "reward_info": _tau3_reward(task, episode) if scored else None,
-        "messages": [{**_tau3_message(m, events), "turn_idx": index} for index, m in enumerate(_messages(episode))],
+        "messages": [{**message, "turn_idx": index} for index, message in enumerate(_tau3_messages(episode.log))],
         ENDING_KEY: episode.ending,
     }
 
 
-def _tau3_message(message: Json, events: dict[str, Event]) -> Json:
+def _tau3_messages(log: list[Event]) -> Iterator[Json]:
+    """Yield both sides' messages. The customer's calls have the same form as the agent's, under another role."""
+    for part, (side, group) in enumerate(groupby(log, lambda event: event.side)):
+        events = [event.model_copy(update={"kind": event.kind.removeprefix("customer_")}) for event in group]
+        calls = calls_by_id(events)
+        for message in _messages(events):
+            yield _tau3_message(message, calls, _REQUESTORS[side], f"_{part}" if part else "")
+
+
+def _tau3_message(message: Json, events: dict[str, Event], requestor: str, id_suffix: str) -> Json:
     said = {"role": message["role"], "content": message["content"]}
     if message["role"] == "tool":
         failed = events[message["tool_call_id"]].status != "ok"
-        return {**said, "id": message["tool_call_id"], "requestor": "assistant", "error": failed}
+        return {**said, "id": message["tool_call_id"] + id_suffix, "requestor": requestor, "error": failed}
     calls = [
         {
-            "id": call["id"],
+            "id": call["id"] + id_suffix,
             "name": call["function"]["name"],
             "arguments": _UNREADABLE if (arguments := events[call["id"]].arguments) is None else arguments,
-            "requestor": "assistant",
+            "requestor": requestor,
         }
         for call in message.get("tool_calls", ())
     ]
-    return {**said, "tool_calls": calls or None}
+    return {**said, "role": requestor, "tool_calls": calls} if calls else {**said, "tool_calls": None}
 
 
 def _tau3_reward(task: Task, episode: Episode) -> Json:
     verdict, judgements = episode.verdict, episode.judgements
-    reward = {"reward": _REWARDS[episode.outcome], "reward_basis": [_PARTS[part] for part in task.graded]}
+    checks = {"ENV_ASSERTION": task.state_checks, "ACTION": task.required_calls}
+    basis = [*(_PARTS[part] for part in task.graded), *(part for part in checks if checks[part])]
+    reward = {"reward": _REWARDS[episode.outcome], "reward_basis": basis}
     if episode.ending not in NORMAL_ENDINGS:
         return reward
     return {

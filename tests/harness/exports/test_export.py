@@ -8,9 +8,11 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support.commands import episodes, harness
+from support.commands import ROOT, episodes, harness
 from support.scripted_model import Status, by_model
 from support.staged_runs import AGREED, HOSTILE, RED, TRANSFER, agent, call, played, run_of, saved, task
+from tau_domains.catalog import find_source
+from tau_server.log import Event
 
 MIXED = ["PF", "U"]  # the second task's second trial has not been played
 
@@ -56,6 +58,24 @@ def test_tau3_holds_every_required_key_and_no_reward_for_what_is_unscored():
     assert [s["termination_reason"] for s in simulations] == ["user_stop"] * 2 + ["infrastructure_error"] * 2
     asking, answer = simulations[0]["messages"][1:3]
     assert (asking["tool_calls"][0]["id"], asking["tool_calls"][0]["name"]) == (answer["id"], "find")
+
+
+def test_tau3_warns_how_upstream_counts_what_is_unscored():
+    assert "unscored episodes as failures" in export(run_of("cut.db", MIXED), "tau3").err
+    assert "as failures" not in export(run_of("whole.db", ["PF"]), "tau3").err
+
+
+def test_an_unplayed_trial_keeps_its_number_between_played_ones():
+    goal = task(RED)
+    run = saved("run.db", [goal], [played(goal, *AGREED, RED, trial=1)], k=3)
+    assert [(e["trial"], e["reward"]) for e in export(run, "tau1").json] == [(0, None), (1, 1), (2, None)]
+
+
+def test_fine_tuning_leaves_out_an_episode_with_a_nameless_call():
+    goal = task(RED)
+    trials = [played(goal, *AGREED, *more, RED, trial=n) for n, more in enumerate([(), (call(""),)])]
+    done = export(saved("run.db", [goal], trials, k=2), "jsonl", "--fine-tuning")
+    assert (len(done.out.splitlines()), "1 left out for a call with no name" in done.err) == (1, True)
 
 
 def test_trials_that_stop_on_fail_skipped_are_not_exported_as_unscored():
@@ -140,6 +160,25 @@ def test_a_builtin_run_replays_from_either_format(form):
     assert {"passed", "failed"} == {episode.outcome for episode in episodes("run.db")}
 
 
+def test_the_customers_calls_survive_a_round_trip_through_tau3():
+    desk = ROOT / "tests/formats/domain_v2"
+    source = find_source(str(desk))
+    (goal,) = source.tasks(domain := source.domain())
+    kinds = zip(("call", "customer_call"), goal.actions, strict=True)
+    log = [Event(kind=kind, name=action.name, arguments=action.arguments, text="Done") for kind, action in kinds]
+    saved("run.db", [goal], [played(goal, AGREED[0], *log, domain=domain)], domain=domain)
+    messages = export("run.db", "tau3").json["simulations"][0]["messages"]
+    calls = [(m["role"], c["requestor"], c["name"], c["id"]) for m in messages for c in m.get("tool_calls") or ()]
+    assert [entry[:3] for entry in calls] == [
+        ("assistant", "assistant", "set_speed"),
+        ("user", "user", "switch_router"),
+    ]
+    assert len({entry[3] for entry in calls}) == 2
+    assert "cannot hold" in export("run.db", "tau3", "--out", "run.json").err
+    again = harness("replay", "run.json", "--server", desk, "--suite", "builtin", "--fresh-tasks", "--json").json
+    assert (again["passed"], again["observations_agree"], again["disagreements"]) == (1, 2, [])
+
+
 def test_a_recording_survives_a_round_trip(reference):
     data = "--data", reference / "tau3"
     harness("replay", reference / "trajectories/tau3-airline.json", *data, "--out", "run.db")
@@ -183,7 +222,7 @@ def test_a_run_replays_from_its_own_format_however_its_episodes_ended(suite, ref
     server = provider(troubled_models())
     models = [
         part
-        for role in ("agent", "user", "judge")
+        for role in (("agent", "user", "judge") if suite == "tau3" else ("agent", "user"))
         for part in (f"--{role}", f"openai/{role}", f"--{role}-base-url", server.url)
     ]
     data = "--data", reference / suite
