@@ -1,6 +1,6 @@
 """A scripted model on loopback, in four wire formats: OpenAI Chat and Responses, Anthropic Messages and Gemini.
 
-`respond(request)` returns a text, a list of (tool, arguments), a `Status`, or a dict that is sent as it is.
+`respond(request)` returns a text, a list of (tool, arguments), a `Status`, a `Raw`, or a dict to send as it is.
 """
 
 import itertools
@@ -19,6 +19,15 @@ class Status(NamedTuple):
     headers: tuple = ()
 
 
+class Raw(NamedTuple):
+    """A body of any kind. With `missing`, the connection is closed that many bytes before its announced end."""
+
+    text: str
+    code: int = 200
+    headers: tuple = ()
+    missing: int = 0
+
+
 class Request(NamedTuple):
     path: str
     headers: dict
@@ -34,8 +43,9 @@ class Request(NamedTuple):
 
     @property
     def is_check(self):
-        """Whether this is the harness's small call before a run."""
-        return len(self.messages) == 1 and "Say OK." in json.dumps(self.messages)
+        """Whether this is one of the harness's calls before a run."""
+        first = next((message for message in self.messages if message.get("role") == "user"), None)
+        return "Say OK." in json.dumps(first)
 
     @property
     def turn(self):
@@ -92,6 +102,9 @@ class Provider:
                 if isinstance(reply, Status):
                     error = {"type": "invalid_request_error", "message": reply.message, "code": reply.code}
                     return self.send(reply.code, {"type": "error", "error": error}, reply.headers)
+                if isinstance(reply, Raw):
+                    self.close_connection = bool(reply.missing)
+                    return self.send(reply.code, reply.text, reply.headers, reply.missing)
                 if isinstance(reply, dict):
                     return self.send(200, reply)
                 whole, events = render(request, reply)
@@ -100,13 +113,13 @@ class Provider:
                 stream = [(f"event: {e['type']}\n" if "type" in e else "") + f"data: {json.dumps(e)}" for e in events]
                 return self.send(200, "\n\n".join(stream + ["data: [DONE]"] * ("/chat/" in self.path)) + "\n\n")
 
-            def send(self, code, content, headers=()):
-                streamed = isinstance(content, str)
-                data = (content if streamed else json.dumps(content)).encode()
+            def send(self, code, content, headers=(), missing=0):
+                streamed = isinstance(content, str) and content.startswith(("data:", "event:", ":"))
+                data = (content if isinstance(content, str) else json.dumps(content)).encode()
                 with suppress(ConnectionError):
                     self.send_response(code)
                     self.send_header("content-type", "text/event-stream" if streamed else "application/json")
-                    for name, value in (("content-length", str(len(data))), *headers):
+                    for name, value in (("content-length", str(len(data) + missing)), *headers):
                         self.send_header(name, value)
                     self.end_headers()
                     self.wfile.write(data)
@@ -116,10 +129,10 @@ class Provider:
 
         self._server = Server(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        threading.Thread(target=self._server.serve_forever, args=(0.005,), daemon=True).start()
 
     def plays(self, *roles):
-        """The flags that put this server's models `agent`, `user` and `judge` into those seats."""
+        """Return the flags that put this server's models `agent`, `user` and `judge` into those seats."""
         return [flag for role in roles for flag in (f"--{role}", f"openai/{role}", f"--{role}-base-url", self.url)]
 
     def asked(self, model):
@@ -203,6 +216,12 @@ def _responses(model, text, calls):
             events += [
                 {"type": "response.output_item.added", "output_index": index, "item": {**item, "content": []}},
                 {"type": "response.output_text.delta", **place, "delta": text},
+            ]
+        else:
+            place = {"output_index": index, "item_id": item["id"]}
+            events += [
+                {"type": "response.output_item.added", "output_index": index, "item": {**item, "arguments": ""}},
+                {"type": "response.function_call_arguments.delta", **place, "delta": item["arguments"]},
             ]
         events.append({"type": "response.output_item.done", "output_index": index, "item": item})
     return response, [*events, {"type": "response.completed", "response": response}]

@@ -1,1 +1,1 @@
-"""Model calls: retries and cost in `client`, and a transport under it."""
+"""Call language models. `client` retries and counts, a transport sends, and `reply` reads what came back."""

@@ -17,9 +17,12 @@ BRIEF = in_turn("Please help me.", "###STOP###")
 PRICED = json.dumps({"input_cost_per_token": 0.001, "output_cost_per_token": 0.002})  # two cents a call
 
 
-@pytest.fixture(autouse=True)
-def _short_back_off(monkeypatch):
-    monkeypatch.setattr(client, "FIRST_DELAY", 0.0005)
+on_both_transports = pytest.mark.usefixtures("transport")
+
+
+@pytest.fixture
+def trials(transport):
+    return 20 if transport == "direct" else 4  # litellm is slow
 
 
 def good(request):
@@ -42,16 +45,18 @@ def run(server, *flags):
     return harness("--tasks", 0, "--json", *server.plays("agent", "user"), *flags)
 
 
-def test_a_third_of_calls_failing_changes_nothing(provider):
+@on_both_transports
+def test_a_third_of_calls_failing_changes_nothing(provider, trials):
     codes = itertools.cycle([429, 500])
     server = provider(
         spoiled("agent user", lambda _: Status(next(codes), "check your plan and billing details"), rate=0.3)
     )
-    done = run(server, "-k", 20)
-    assert (done.status, done.json["passed"]) == (0, 20)
+    done = run(server, "-k", trials)
+    assert (done.status, done.json["passed"]) == (0, trials)
     assert len(server.requests) > sum(usage["calls"] for usage in done.json["usage"].values())
 
 
+@on_both_transports
 def test_when_every_call_fails_the_check_stops_the_run_after_ten_attempts(provider):
     server = provider(lambda _: Status(500, "overloaded"))
     done = run(server, "-k", 20)
@@ -59,15 +64,16 @@ def test_when_every_call_fails_the_check_stops_the_run_after_ten_attempts(provid
     assert "overloaded" in done.err
 
 
-def test_an_outage_after_the_check_scores_nothing_stops_early_and_can_be_resumed(provider):
+@on_both_transports
+def test_an_outage_after_the_check_scores_nothing_stops_early_and_can_be_resumed(provider, trials):
     down = [True]
     server = provider(lambda r: Status(503) if down and not r.is_check and r.model == "agent" else good(r))
-    done = run(server, "-k", 20, "--concurrency", 1, "--attempts", 2)
+    done = run(server, "-k", trials, "--concurrency", 1, "--attempts", 2)
     assert (done.status, done.json["scored"], done.json["pass_hat"]["1"]) == (3, 0, None)
     assert len(server.asked("agent")) == 3 * 2
     down.clear()
     resumed = harness("--resume", done.json["run"], "--json")
-    assert (resumed.status, resumed.json["passed"]) == (0, 20)
+    assert (resumed.status, resumed.json["passed"]) == (0, trials)
     assert resumed.json["usage"]["user"]["calls"] == sum(request.model == "user" for request in server.requests)
 
 
@@ -95,11 +101,12 @@ def test_one_pass_among_three_unscored_is_never_a_hundred_percent(provider):
     ],
     ids=["cut", "unsendable", "nameless", "garbled", "empty"],
 )
-def test_an_agents_malformed_and_empty_replies_are_all_scored(provider, fault):
+@on_both_transports
+def test_an_agents_malformed_and_empty_replies_are_all_scored(provider, fault, trials):
     server = provider(spoiled("agent", fault, rate=0.7))
-    done = run(server, "-k", 20)
-    assert (done.status, done.json["scored"]) == (0, 20)
-    assert done.json["passed"] < 20
+    done = run(server, "-k", trials, "--concurrency", 1)
+    assert (done.status, done.json["scored"]) == (0, trials)
+    assert done.json["passed"] < trials
     for message in (message for request in server.asked("agent") for message in request.messages):
         assert message["role"] != "assistant" or message.get("content") or message["tool_calls"]
         for call in message.get("tool_calls") or []:
@@ -107,6 +114,7 @@ def test_an_agents_malformed_and_empty_replies_are_all_scored(provider, fault):
             assert call["function"]["name"].isidentifier()
 
 
+@on_both_transports
 def test_malformed_arguments_come_back_as_an_error_that_costs_a_step(provider):
     server = provider(by_model(agent=in_turn([("calculate", "{oops")], *solving(builtin()[1][0])), user=BRIEF))
     [episode] = episodes(run(server).json["run"])
@@ -124,12 +132,14 @@ def test_malformed_arguments_come_back_as_an_error_that_costs_a_step(provider):
         ("agent", "something that we have never seen", "unscored"),
     ],
 )
+@on_both_transports
 def test_a_rejected_request_is_not_retried_and_fails_only_an_agent_that_caused_it(provider, role, message, outcome):
     server = provider(lambda request: Status(400, message) if request.model == role and request.turn else good(request))
     assert episodes(run(server).json["run"])[0].outcome == outcome
     assert len(server.asked(role)) == 2
 
 
+@on_both_transports
 def test_a_context_too_small_for_the_first_prompt_is_a_fault_of_the_set_up(provider):
     done = run(provider(spoiled("agent", lambda _: Status(400, "maximum prompt length is 512"))))
     assert (done.status, "even its first prompt" in done.err) == (3, True)
@@ -138,6 +148,7 @@ def test_a_context_too_small_for_the_first_prompt_is_a_fault_of_the_set_up(provi
 @pytest.mark.parametrize(
     "broken", [{"finish_reason": "error", "error": {"code": 502}}, {"finish_reason": "insufficient_system_resource"}]
 )
+@on_both_transports
 def test_a_providers_failure_with_status_200_is_no_empty_reply(provider, broken):
     reply = {"choices": [{"index": 0, "message": {"role": "assistant", "content": ""}, **broken}]}
     done = run(provider(spoiled("agent", lambda _: reply)), "--attempts", 2)
@@ -161,6 +172,7 @@ def test_a_first_episode_that_costs_nothing_does_not_lift_max_cost(provider):
 
 
 @pytest.mark.parametrize("flags", [("--request-timeout", 1, "--attempts", 2), ("--episode-timeout", 1)])
+@on_both_transports
 def test_a_hung_call_ends_at_its_deadline_unscored(provider, flags):
     server = provider(spoiled("agent", lambda reply: server.stopped.wait() and reply))
     done = run(server, *flags)
@@ -169,6 +181,7 @@ def test_a_hung_call_ends_at_its_deadline_unscored(provider, flags):
 
 
 @pytest.mark.anyio
+@on_both_transports
 async def test_a_rate_limit_is_waited_out_by_every_caller(provider, monkeypatch):
     replies = iter([Status(429, "slow down", (("Retry-After", "7"),))])
     server = provider(lambda _: next(replies, "OK"))
@@ -212,6 +225,7 @@ async def test_a_rate_limit_is_waited_out_by_every_caller(provider, monkeypatch)
         ("OK", ("--max-cost", 1), "no known price"),
     ],
 )
+@on_both_transports
 def test_the_check_finds_a_bad_set_up_in_one_call_at_most(provider, reply, flags, words):
     server = provider(lambda _: reply)
     assert run(server, *flags).refused(words)
@@ -226,6 +240,7 @@ def test_a_missing_key_is_found_without_a_request(provider, monkeypatch):
     assert not server.requests
 
 
+@on_both_transports
 def test_the_connection_pool_does_not_cap_concurrency(provider):
     everyone = threading.Barrier(110, timeout=60)
     server = provider(lambda request: "OK" if request.is_check else f"Call {everyone.wait()} arrived.")
@@ -237,6 +252,7 @@ def test_an_unknown_provider_is_named():
     assert harness("--agent", "nobody/some-model").refused("nobody/some-model", "PROVIDER/MODEL")
 
 
+@on_both_transports
 def test_a_refused_default_temperature_is_dropped_and_what_was_sent_is_recorded(provider):
     server = provider(lambda r: Status(400, "bad temperature") if r.body.get("temperature") == 0 else good(r))
     done = run(server, "--user-params", '{"top_p": 0.5}')
@@ -245,6 +261,7 @@ def test_a_refused_default_temperature_is_dropped_and_what_was_sent_is_recorded(
     assert done.json["identity"]["params"] == {"agent": {}, "user": {"temperature": 1, "top_p": 0.5}}
 
 
+@on_both_transports
 def test_each_role_has_its_own_server_and_key_and_no_key_is_recorded(provider, monkeypatch):
     monkeypatch.setenv("MINE", "sk-the-agents-own")
     monkeypatch.setenv("OPENAI_API_KEY", "sk-meant-for-openai")
@@ -256,6 +273,7 @@ def test_each_role_has_its_own_server_and_key_and_no_key_is_recorded(provider, m
     assert b"sk-the" not in Path("runs/retail-001.db").read_bytes()
 
 
+@on_both_transports
 def test_cost_is_counted_by_role_and_unknown_where_unpriced(provider):
     server = provider(good)
     summary = run(server, "--agent-params", PRICED).json
