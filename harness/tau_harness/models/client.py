@@ -160,7 +160,7 @@ class Model:
             spent.add(Usage(calls=1, input_tokens=prompt, output_tokens=output, dollars=dollars))
         offered = {tool["function"]["name"] for tool in tools or []}
         reply = read_reply(body, offered, alternatives=self._parameters.get("n", 1) != 1)
-        if tokens and self._truncation.was_cut(sent, tools, tokens.input):
+        if tokens and self._truncation.was_cut(sent, tools, tokens.input, str(body.get("provider"))):
             reply.doubts.append(advice.PROMPT_CUT)
             if not self._told_of_truncation:  # at once, since the whole run may be wasted
                 self._told_of_truncation = True

@@ -27,12 +27,13 @@ class TruncationWatch:
         self._earlier: OrderedDict[int, _Count] = OrderedDict()  # by a hash of the messages
         self._tools: tuple[list[Json] | None, int] = None, 0
 
-    def was_cut(self, messages: Sequence[Message], tools: list[Json] | None, tokens: int) -> bool:
+    def was_cut(self, messages: Sequence[Message], tools: list[Json] | None, tokens: int, server: str = "") -> bool:
+        """`server` names who served the request behind a gateway, since two of them may count differently."""
         if tokens < SMALLEST_WINDOW:
             return False
         if tools != self._tools[0]:
             self._tools = tools, len(to_json(tools or []))
-        characters, key, earlier = self._tools[1], self._tools[1], None
+        characters, key, earlier = self._tools[1], hash((server, self._tools[1])), None
         for message in messages:
             text = content if isinstance(content := message.get("content"), str) else ""
             if message["role"] != "assistant":  # a template may leave out the reasoning in the model's own messages
@@ -44,6 +45,7 @@ class TruncationWatch:
         # When the customer speaks, templates drop the reasoning between the last calls, so the count may fall.
         if earlier and not (earlier.after_tool and not now.after_tool):
             growth = characters - earlier.characters
+            cut = cut or (growth > 0 and tokens == earlier.tokens)
             if growth >= LEAST_GROWTH:
                 cut = cut or tokens - earlier.tokens < growth / (3 * MOST_CHARACTERS_PER_TOKEN)
             elif now.after_tool <= earlier.after_tool:
