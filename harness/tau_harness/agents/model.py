@@ -1,4 +1,4 @@
-"""A bare model as the agent, by each of the paper's methods."""
+"""Run a bare model as the agent, by each of the paper's methods."""
 
 import json
 import re
@@ -12,7 +12,8 @@ from tau_harness.agents import Agent, AgentContext, AgentSetup, Reply, Tools
 from tau_harness.errors import AgentError, Ended, Unscored
 from tau_harness.models.client import Message, ModelFault, Overflow
 from tau_harness.models.for_episode import EpisodeModel
-from tau_harness.models.text import json_in, spoken
+from tau_harness.models.reply import ONLY_REASONING, REPLY_CUT
+from tau_harness.models.text import json_in, parsed, spoken
 from tau_harness.results.types import Usage
 from tau_harness.suites.prompts import fill
 from tau_server.limits import MAX_TEXT, encodable, limit_violation
@@ -60,7 +61,8 @@ async def run_calls(message: Message, context: AgentContext, tools: Tools) -> li
     kept, results = [], []
     for call in calls:
         name, written = call["function"].get("name") or "", call["function"].get("arguments") or "{}"
-        if isinstance(arguments := _parsed(written), dict):
+        arguments = parsed(written) if isinstance(written, str) else written  # a trainer may give an object
+        if isinstance(arguments, dict):
             text = await _call(context, tools, name, arguments)
         else:
             text = await _reject(context, name, f"The arguments are not a JSON object: {written!s:.500}")
@@ -81,18 +83,22 @@ class _ModelAgent:
         self._opening = len(self._history) + 1  # with the customer's first words
 
     async def _next(self) -> Message:
-        """The model's next message that holds anything. An empty one never enters the history."""
+        """Return the model's next message that holds anything. An empty one never enters the history."""
         for _ in range(TRIES_FOR_A_REPLY):
             try:
                 message = await self._model.complete(self._history, self._specs)
             except ModelFault as fault:
                 if isinstance(fault, Overflow) and len(self._history) == self._opening:
                     advice = "Give it a longer context, or a smaller max_tokens."
-                    raise Unscored(f"The agent's model cannot hold even its first prompt. {advice} {fault}") from None
-                raise AgentError(str(fault)) from None
-            if (self._specs and message.get("tool_calls")) or spoken(message.get("content") or ""):
+                    problem = f"The agent's model cannot hold even its first prompt. {advice} {fault}"
+                    raise Unscored(problem, fault.evidence) from None
+                raise AgentError(str(fault), fault.evidence) from None
+            if message.get("tool_calls") or spoken(message.get("content") or ""):
                 return message
-        raise AgentError(f"Its reply was empty {TRIES_FOR_A_REPLY} times in a row.")
+        doubts = self._context.episode.doubts
+        reasons = [doubts[kind] for kind in (REPLY_CUT, ONLY_REASONING) if kind in doubts]
+        problem = " ".join([f"Its reply was empty {TRIES_FOR_A_REPLY} times in a row.", *reasons])
+        raise AgentError(problem, f"{TRIES_FOR_A_REPLY} empty replies")
 
 
 class _ToolCalling(_ModelAgent):
@@ -105,13 +111,13 @@ class _ToolCalling(_ModelAgent):
 
 
 class _InText(_ModelAgent):
-    """ReAct and Act, for models without tool calling."""
+    """Plays ReAct and Act, for models without tool calling."""
 
     async def reply(self, words: str) -> str:
         prompts = self._context.suite.prompts
         while True:
             self._history.append({"role": "user", "content": words})
-            self._history.append(message := await self._next())
+            self._history.append(message := _call_as_action(await self._next()))
             text = spoken(message["content"])
             match json_in(text.partition("Action:")[2] or text):
                 case {"name": "respond", "arguments": {"content": str(content)}} if content.strip():
@@ -123,11 +129,15 @@ class _InText(_ModelAgent):
             words = fill(prompts.result_in_text, result=result)
 
 
-def _parsed(arguments: Any) -> Any:
-    try:
-        return json.loads(arguments) if isinstance(arguments, str) else arguments
-    except (ValueError, RecursionError):
-        return None
+def _call_as_action(message: Message) -> Message:
+    """Put an action back into the text, if the server's tool parser took it out although no tools were offered."""
+    if not message.get("tool_calls"):
+        return message
+    text, function = message["content"] or "", message["tool_calls"][0]["function"]
+    if json_in(text) is None:
+        action = {"name": function["name"], "arguments": parsed(function["arguments"])}
+        text = f"{spoken(text).removesuffix('Action:')}\nAction: {json.dumps(action)}".strip()
+    return {key: value for key, value in message.items() if key != "tool_calls"} | {"content": text}
 
 
 async def _call(context: AgentContext, tools: Tools, name: str, arguments: dict[str, Any]) -> str:

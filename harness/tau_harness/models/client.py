@@ -28,6 +28,7 @@ from tau_server.limits import encodable
 FIRST_DELAY, LONGEST_DELAY, LONGEST_RETRY_AFTER = 0.25, 20.0, 300.0
 FEW_ATTEMPTS = 3  # for a check that is unlikely to go better
 CHECK = "Say OK."
+CHECK_SYSTEM = {"role": "system", "content": "Answer briefly."}
 CHECK_WITH_TOOLS = (
     f"This is a test of your tools. Call any one of them now, with made-up arguments. Afterwards: {CHECK}"
 )
@@ -89,7 +90,7 @@ class Model:
         A model that calls a tool is also sent a result. One that answers without a call has shown no fault.
         """
         spent = Usage()
-        messages = [*(opening or []), {"role": "user", "content": CHECK_WITH_TOOLS if tools else CHECK}]
+        messages = [*(opening or [CHECK_SYSTEM]), {"role": "user", "content": CHECK_WITH_TOOLS if tools else CHECK}]
         reply = await self._check_opening(messages, tools, spent)
         if reply is None:
             return spent

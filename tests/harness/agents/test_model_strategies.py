@@ -1,4 +1,4 @@
-"""The paper's methods for agents and users, through litellm."""
+"""The paper's methods for agents and users."""
 
 import json
 import subprocess
@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.commands import HARNESS, builtin, episodes, harness, solving
+from support.completions import said
 from support.scripted_model import Status, by_model, in_turn, render
 
 STOP = "###STOP###"
@@ -56,6 +57,29 @@ def test_the_text_strategies_work_on_a_model_without_tool_calling(provider, stra
     assert [event.status for event in episode.log if event.kind == "call"][:2] == ["invalid", "ok"]
     assert ("Thought:" in server.asked("agent")[0].messages[0]["content"]) == (strategy == "react")
     assert "secret" not in json.dumps([request.body for request in server.asked("user")])
+
+
+def test_an_action_that_the_servers_parser_made_into_a_call_is_still_an_action(provider):
+    steps = [[("respond", {"content": step})] if isinstance(step, str) else step for step in solving(task())]
+    server = provider(by_model(agent=in_turn(*steps), user=BRIEF))
+    assert run(server, "--agent-strategy", "act")[1][0].outcome == "passed"
+    assert not any("tool_calls" in message for message in server.asked("agent")[-1].messages)
+
+
+@pytest.mark.parametrize(
+    ("reply", "outcome", "words", "evidence"),
+    [
+        (said("length", reasoning_content="hm"), "failed", "max_tokens", "3 empty replies"),
+        (said(reasoning_content="hm"), "failed", "only reasoning", "3 empty replies"),
+        (said("content_filter"), "unscored", "content filter", "filter: finish reason content_filter"),
+        (Status(424, "invalid sequence as part of ToolUse"), "failed", "could not parse", "garbled call: status 424"),
+    ],
+)
+def test_an_ending_without_a_reply_gives_its_reason_and_evidence(provider, reply, outcome, words, evidence):
+    done, [episode] = run(provider(by_model(agent=in_turn(solving(task())[0], reply), user=BRIEF)))
+    recorded = episode.model_dump_json()
+    assert (episode.outcome, words in recorded, evidence in recorded) == (outcome, True, True)
+    assert any(words in warning for warning in done.json["warnings"]) == ("empty" in evidence)
 
 
 def test_few_shot_examples_come_from_passed_episodes_of_other_tasks(provider):
@@ -161,6 +185,7 @@ def customer_words(episode):
         ("llm", f"<think>soon {STOP}</think>My zip is 19122"),
         ("llm", f"soon {STOP}</think>\nMy zip is 19122"),
         ("llm", f"My zip is 19122 <think>cut off {STOP}"),
+        ("llm", f"<|channel>thought\nsoon {STOP}<channel|>My zip is 19122"),
         ("llm", f"[THINK]soon {STOP}[/THINK]My zip is 19122"),
         ("react", f"**Thought**\nsoon {STOP}\n\n**Response**\nMy zip is 19122"),
         ("react", f"Thought: soon {STOP}\n**Response:** My zip is 19122"),

@@ -8,6 +8,7 @@ from support.completions import HELLO, ORDER, TOOLS, call, one_by_one, said
 from support.scripted_model import Raw, Status
 from tau_domains.errors import InputError
 from tau_harness.models import client
+from tau_server.console import verbosity
 
 pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("transport")]
 OPENING = [{"role": "system", "content": "The policy."}, {"role": "assistant", "content": "Hi! How can I help?"}]
@@ -88,7 +89,8 @@ async def test_streaming_is_switched_on_for_an_endpoint_that_only_streams(provid
         return Status(422, "stream_options: extra field") if "stream_options" in request.body else "OK"
 
     model = model_at(server := provider(respond))
-    await model.check()
+    with verbosity(True):
+        await model.check()
     assert model.role.sent == {"stream": True, "stream_options": None}
     assert "streaming is switched on" in capsys.readouterr().err
     with pytest.raises(InputError, match="Leave stream out"):

@@ -6,6 +6,7 @@ import pytest
 
 from support.completions import TOOLS, USAGE, choice, completion
 from tau_harness.models.truncation import TruncationWatch
+from tau_server.console import verbosity
 
 SYSTEM = {"role": "system", "content": "policy " * 1500}
 
@@ -62,6 +63,7 @@ async def test_the_doubt_names_the_remedy_and_is_announced_once(provider, model_
     body = completion(choice(content="Hi"), usage={**USAGE, "prompt_tokens": 2050})
     model, doubts = model_at(provider(lambda _: body)), {}
     for messages in list(conversation())[:3]:
-        await model.complete(messages, {}, TOOLS, doubts)
+        with verbosity(True):
+            await model.complete(messages, {}, TOOLS, doubts)
     assert "num_ctx" in doubts["prompt_cut"]
     assert capsys.readouterr().err.count("num_ctx") == 1
