@@ -9,6 +9,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import pydantic
@@ -112,10 +113,13 @@ class Shape:
         return [schema]
 
     def _check(self, typed: Any) -> None:
-        if error := next(self._validator.iter_errors(typed), None):
-            raise self._reworded(error)
+        if errors := list(islice(self._validator.iter_errors(typed), 100)):
+            raise self._first(errors, typed)
 
-    def _reworded(self, error: Any) -> FieldError:
+    def _first(self, errors: list[ValidationError], root: Any) -> FieldError:
+        return min((self._reworded(error, root) for error in errors), key=lambda error: _position(root, error.place))
+
+    def _reworded(self, error: Any, root: Any) -> FieldError:
         value, schema, place = error.instance, error.schema, error.absolute_path
         options = self._options(schema)
         match error.validator:
@@ -136,7 +140,7 @@ class Shape:
             members: dict[int, list[ValidationError]] = {}
             for inner in error.context:
                 members.setdefault(inner.relative_schema_path[0], []).append(inner)
-            return self._reworded(min(members.values(), key=_distance)[0])
+            return self._first(min(members.values(), key=_distance), root)
         choices = (str(choice) for option in options for choice in option.get("enum", ()))
         return FieldError(f"is {_shown(value)}, which is not allowed. {suggestion(str(value), choices)}", *place)
 
@@ -187,6 +191,15 @@ def _structure(schema: Any, closed: bool) -> Schema:
     if "required" in schema:
         kept["required"] = schema["required"]
     return kept
+
+
+def _position(value: Any, place: list[str | int]) -> list[float]:
+    """Rank a place by where it ends in the file, so that a mistyped key comes before the key that is lacking."""
+    steps: list[float] = []
+    for step in place:
+        steps.append(step if isinstance(step, int) else list(value).index(step))
+        value = value[step]
+    return [*steps, math.inf]
 
 
 def _distance(errors: list[ValidationError]) -> tuple[bool, bool, int]:

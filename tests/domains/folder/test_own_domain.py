@@ -48,6 +48,8 @@ def test_the_guide_leads_to_a_tool_and_a_task_of_ones_own():
     for language, block in re.findall(r"```(\w+)\n(.*?)```", guide, re.DOTALL):
         if language == "sh":
             results += [harness(*shlex.split(line)[1:]) for line in block.splitlines()]
+        elif language == "text":
+            assert block in results[-1].out
         elif block.startswith("@tool"):
             edit(tools, "domain = Domain(", f"{block}\n\ndomain = Domain(")
         elif language == "python":

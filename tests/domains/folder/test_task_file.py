@@ -98,6 +98,7 @@ def test_quoted_ids_comments_aliases_and_merges_are_read():
         (task(more="  outputs: [1,250]"), 8, "1,250 would be read as two entries"),
         (task(more="  output: [a]"), 8, "Did you mean 'outputs'"),
         (task(more="  outputs: a"), 8, "Write a list"),
+        (task(more="  kind: []\n  outputs: a\n  extra: 1"), 8, "kind is a list"),
         (task(more="  outputs: ['']"), 8, "is blank"),
         (task(more="  handoff: maybe"), 8, "true or false"),
         (task(more="  handoff: true"), 8, "Add transfer_to_human_agents"),
