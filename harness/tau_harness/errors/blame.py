@@ -86,7 +86,7 @@ def _by_code(codes: list[str], table: dict[str, Kind]) -> tuple[Kind, str] | Non
 def _refined(kind: Kind, reason: str, text: str) -> tuple[Kind, str]:
     """Let the text choose among the kinds that share a status. It cannot turn a 429 into an overflow."""
     for narrower in signs.NARROWER.get(kind, ()):
-        if words := signs.words_for(narrower, text):
+        if words := signs.words_for(narrower, text, after_status=True):
             return narrower, f"{reason}, {words!r}"
     return kind, reason
 

@@ -52,8 +52,8 @@ FINISH_REASONS = _table(
 CODES = _table(
     {
         "overflow": """contextlengthexceeded contextwindowexceeded exceedcontextsize contextoverflow
-            contextwindowoverflow modelcontextwindowexceeded prompttoolong contextexhausted blockinglimit
-            rapidrefillbreaker""",
+            contextwindowoverflow modelcontextwindowexceeded prompttoolong tokenslimitreached contextexhausted
+            blockinglimit rapidrefillbreaker""",
         "garbled call": """toolusefailed malformedfunctioncall outputparsefailed invalidtoolgeneration modelbehavior
             unexpectedtoolcall malformedtooluseexhausted incompletetoolcall""",
         "output limit": "maxoutputtokens messageoutputlength maxtokensreached maxtokensexceeded lengthfinishreason",
@@ -94,6 +94,8 @@ VAGUE_CODES = _table({"provider error": "api aiapicall modelapi"})
 def kind_of_status(status: int) -> Kind:
     if status in (408, 409, 424, 425, 498, 499) or status >= 500:
         return "outage"
+    if status == 451:
+        return "filter"
     known: dict[int, Kind] = {401: "key", 402: "account limit", 403: "key", 404: "not found", 407: "key"}
     return "rate limit" if status == 429 else known.get(status, "rejected request")
 
@@ -117,13 +119,19 @@ _PHRASES: dict[Kind, tuple[str, ...]] = {
         r"malformed (?:function|tool) (?:call|use)|invalid sequence as part of tool ?use",  # Gemini, Bedrock
         r"model (?:produced|generated) (?:an )?invalid (?:content|tool|function)|invalid tool generation",
         r"unexpected tokens remaining in message header|HarmonyError|unexpected token \d+ while expecting",  # vLLM
+        r"xml syntax error on line|now finding less tool calls|no tool calls or response was generated",
+        r"failed to generate (?:a )?(?:valid )?(?:tool|function) call",
         r"tool choice is none, but model called|tool call could not be parsed",
     ),
     "overflow": (
-        r"context.?(?:length|window|size|limit|overflow)|maximum (?:context|prompt length|model length|input length)",
+        # A server that runs out of memory speaks of its context too, so the word alone is not enough.
+        r"(?:exceed|longer|larger|greater|room|beyond|fit|reach|overflow).{0,99}context.?(?:length|window|size|limit)",
+        r"context.?(?:length|window|size|limit).{0,60}(?:exceed|overflow|full|reached|too (?:long|large|small))",
+        r"context.?overflow|maximum (?:context|prompt length|model length|input length)|too many total text bytes",
+        r"(?:input|prompt) tokens?(?: count| length)? .{0,30}(?:exceed|too long|only supports)",
         r"(?:prompt|input|conversation) (?:is |was )?too (?:long|large)|model token limit|context shift is disabled",
         r"exceeds the maximum number of tokens|reduce the length of the (?:messages|prompt)|max (?:model|seq) len",
-        r"input tokens exceed|too many (?:input )?tokens[:.]|too many input tokens|range of input length should be",
+        r"too many (?:input )?tokens[:.]|too many input tokens|range of input length should be",
         r"tokens \+ .max new tokens. must be|.inputs. must have less than|exceeds? (?:the )?max(?:imum)? length",
         r"input length .{0,40}exceeds|prompt token count of \d+ exceeds|current length is \d+ while limit",
         r"more than max tokens allowed",
@@ -135,19 +143,16 @@ _PHRASES: dict[Kind, tuple[str, ...]] = {
         r"agent loop died|token budget exhausted|^fatal error: (?!.*(?:connect|network))|^sandbox error",  # Codex
     ),
     "account limit": (
-        r"insufficient (?:quota|credits?)|insufficient balance(?! (?:on|in|for))|credit balance|out of credits",
-        r"(?:hit|reached) your .{0,40}(?:limit|cap|budget)\b|usage limits?\b|out of (?:extra )?usage",
-        r"(?:session|weekly|monthly|daily|5-hour|spend(?:ing)?|hard) (?:limit|cap) (?:has been )?(?:reached|exceeded)",
-        r"(?:organization|account|workspace|allocation) (?:has been|is|was) (?:disabled|deactivated|suspended)",
-        r"disabled organization|seat type doesn.t include|requires usage credits|to use codex with your chatgpt plan",
-        r"quota exceeded. check your plan",
-        r"exceeded your current quota|exhausted your .{0,20}(?:quota|capacity)|budget has been exceeded",
-        r"(?:requests|tokens).?per.?day|request too large for .{0,200}per min|key limit exceeded",
+        r"insufficient (?:quota|credits)|your credit balance is too low|^credit balance is too low|out of credits",
+        r"\byou(?:.ve|.have)? (?:hit|reached) your (?!rate|concurr|request).{0,40}(?:limit|cap|budget)\b",
+        r"usage limits?\b|out of (?:extra )?usage|(?:session|weekly|5-hour) limit reached",
+        r"(?:organization|usage allocation) has been (?:disabled|deactivated|suspended)|disabled organization",
+        r"seat type doesn.t include|requires usage credits|to use codex with your chatgpt plan",
+        r"quota exceeded. check your plan|exceeded your current quota|exhausted your .{0,20}quota",
     ),
     "filter": (
         r"content (?:filter|management policy|policy violation)|ResponsibleAIPolicyViolation|our safety system",
-        r"violat\w{1,3} our usage polic|flagged (?:for|by|as) |data inspection failed|content exists risk",
-        r"prohibited content|blocked by .{0,30}(?:guardrail|safety)|violated guardrail",
+        r"violat\w{1,3} our usage polic|data inspection failed|content exists risk|violated guardrail",
         r"blocked due to (?:safety|recitation|other policy)",
     ),
     "key": (
@@ -161,27 +166,46 @@ _PHRASES: dict[Kind, tuple[str, ...]] = {
     "rate limit": (
         r"(?<![\w-])rate.?limit(?:s|ed|ing)?(?![\w-])|too many requests|resource.?exhausted",
         r"quota (?:exceeded|exhausted)|QuotaE(?:rror|xceeded)",
-        r"\bthrottled\b(?!\s\w)|exceeded your current quota",
+        r"\bthrottled\b(?!\s\w)|exceeded your current quota|exhausted your capacity",
     ),
     "abort": (r"stream ended without a finish reason|unknown finish reason",),
     "outage": (
         r"no capacity available|socket connection was closed|stream idle timeout",
-        r"\boverloaded\b(?!\s\w)|high demand|at capacity|internal.?server.?error|bad.?gateway|gateway.?time",
+        r"\boverloaded\b(?!\s\w)|high demand|model is at capacity|internal.?server.?error|bad.?gateway|gateway.?time",
         r"service.?unavailable|connect(?:ion)?.?(?:error|refused|reset|failed|timeout)|network.?error",
         r"(?:cannot|unable to|failed to) connect\b(?!\s(?!to\b)\w)|(?:stream|server) disconnected",
         r"error sending request|name resolution|request timed out|error while reading the server response",
     ),
     "provider error": (r"\bAPI.?Error\b",),
 }
-WORDS = {kind: re.compile("|".join(rows).replace(" ", r"[\s_-]"), re.I) for kind, rows in _PHRASES.items()}
+# An agent's own code could say these of a customer, so they count only beside a provider's status or code.
+_AFTER_A_STATUS: dict[Kind, tuple[str, ...]] = {
+    "account limit": (
+        r"insufficient (?:balance|credit|funds)|credit balance|budget has been exceeded|key limit exceeded",
+        r"(?:monthly|daily|spend(?:ing)?|hard) (?:limit|cap) (?:has been )?(?:reached|exceeded)",
+        r"(?:organization|account|workspace) (?:has been|is|was) (?:disabled|deactivated|suspended)",
+        r"(?:requests|tokens).?per.?day|request too large for .{0,200}per min",
+    ),
+    "filter": (r"flagged (?:for|by|as) |(?:prohibited|inappropriate) content|blocked by .{0,30}(?:guardrail|safety)",),
+}
+
+
+def _compiled(rows: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(rows).replace(" ", r"[\s_-]"), re.I)
+
+
+WORDS = {kind: _compiled(rows) for kind, rows in _PHRASES.items()}
+_MORE_WORDS = {kind: _compiled(rows) for kind, rows in _AFTER_A_STATUS.items()}
 # Gemini words its limit for a minute just as OpenAI words an empty account.
 _FOR_A_MINUTE = re.compile(r"retry.?delay|retry in|per.?minute|resource.exhausted|gemini-api", re.I)
 _FOR_A_DAY = re.compile(r"per.?day", re.I)
 
 
-def words_for(kind: Kind, text: str) -> str:
-    """The words in the text that show this kind of fault, if any."""
+def words_for(kind: Kind, text: str, *, after_status: bool = False) -> str:
+    """Find the words in the text that show this kind of fault, if any."""
     found = WORDS[kind].search(text)
+    if not found and after_status and kind in _MORE_WORDS:
+        found = _MORE_WORDS[kind].search(text)
     if not found:
         return ""
     passing = "current quota" in found[0] and _FOR_A_MINUTE.search(text) and not _FOR_A_DAY.search(text)

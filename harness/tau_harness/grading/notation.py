@@ -71,7 +71,9 @@ _MARKUP = re.compile(
 _DIGITS = re.compile(r"\d++(?:[.,']\d++|\xa0\d{3}(?!\d))*+")
 _SPACED = re.compile(r"(?<![\w.,:/-])(?<!\d )\d{1,3}(?: \d{3}){1,3}(?! ?\d)")
 _GROUPED = re.compile(r"([1-9]\d{0,2}([.,'\xa0])(?:\d{3}\2)*\d{3}|\d\d?(?:,\d\d)+,\d{3})(?:(?!\2)[.,](\d+))?")
-_EURO_AFTER = re.compile(r"(?:,\d\d?)?\s?(?:€|eur|kr\b|zł|kč|₽|₺|₫)|,\d\d(?!\d)")
+_EURO_AFTER = re.compile(r"(?:,\d\d?)?\s?(?:€|eur|kr\b|zł|kč|₽|₺|₫)|,\d\d(?!\d)|,-")
+_EUROS_AND_CENTS = re.compile(r"(?<=\d)(?:€(\d\d)(?![.,]?\d|€)| (?:dollars?|euros?) and (\d\d) cents)")
+_NO_LEADING_ZERO = re.compile(r"(?<=[$€£])(?=\.\d)")
 # Common words of the languages that write 1.250 or 1 250 for 1,250.
 _CONTINENTAL = re.compile(
     r"\b(?:der|das|ist|sind|sie|ihre?|und|beträgt|el|es|una|tiene|le|les|est|vous|votre|sont|è|sono|é|são|você|het|uw"
@@ -89,6 +91,7 @@ def plain(text: str) -> str:
     """Return the text in lower case without markup, with ASCII digits, a decimal point and no grouping."""
     text = _PAUSE.sub(", ", unicodedata.normalize("NFC", text).lower()).translate(_CHARACTERS)
     text = _MARKUP.sub("", _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text))
+    text = _EUROS_AND_CENTS.sub(r".\1\2", _NO_LEADING_ZERO.sub("0", text))
     continental = is_continental(text)
 
     def groups_otherwise(found: re.Match[str]) -> bool:

@@ -4,17 +4,19 @@ import re
 from collections import Counter
 from decimal import Decimal
 from functools import lru_cache
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
 
-from tau_harness.grading.figures import Date, Figure, figures
+from tau_harness.grading.figures import Date, Figure, Value, figures
 from tau_harness.grading.notation import CURRENCY, WORD, plain
 
 LONGEST_LIST = 10
 """Different figures in a row, with nothing to tell them apart."""
 LONGEST_COUNT = 4
 """The same, for numbers in even steps such as 1, 2, 3, 4."""
+LONGEST_LADDER = 20
+"""Numbers in even steps anywhere in a conversation, whatever words they come with."""
 MOST_FIGURES = 150
-"""Different figures in a conversation. Past this, only the headline figures of each message count."""
+"""Different figures in a conversation. Past this or the last limit, only the headline figures of a message count."""
 
 _AMOUNT = re.compile(rf"-?(?:{CURRENCY})?\s?-?(\d+(?:\.\d+)?)\s?(?:{CURRENCY})?")
 _LINKS = {"or", "and", "to", "oder", "und", "ou", "et", "o", "y", "e", "或", "和"}
@@ -49,7 +51,7 @@ def said_by_value(output: str, messages: list[str]) -> bool:
 
 
 @lru_cache(maxsize=4)  # a task has several outputs
-def _stated(messages: tuple[str, ...]) -> tuple[list[str], set[Decimal | Date | str]]:
+def _stated(messages: tuple[str, ...]) -> tuple[list[str], set[Value]]:
     """Return the messages without the figures that were listed wholesale, and the values of the other figures."""
     texts = [plain(message) for message in messages]
     found = [(n, figure) for n, text in enumerate(texts) for figure in figures(text)]
@@ -59,12 +61,12 @@ def _stated(messages: tuple[str, ...]) -> tuple[list[str], set[Decimal | Date | 
         labels.append(_label(texts[n][end.get(n, 0) : figure.start]))
         end[n] = figure.end
     dropped = _listed([figure for _, figure in found], labels)
-    if len({figure.value for i, (_, figure) in enumerate(found) if i not in dropped}) > MOST_FIGURES:
-        for _, group in groupby(range(len(found)), key=lambda i: found[i][0]):
-            places = list(group)
-            uses = Counter(labels[i] for i in places)
-            headlines = {i for i in (*places[:3], *places[-3:]) if uses[labels[i]] == 1}
-            dropped |= set(places) - headlines
+    crowded = _crowded({figure.value for i, (_, figure) in enumerate(found) if i not in dropped})
+    for _, group in groupby(range(len(found)), key=lambda i: found[i][0]):
+        places = list(group)
+        uses = Counter(labels[i] for i in places)
+        headlines = {i for i in (*places[:3], *places[-3:]) if uses[labels[i]] == 1}
+        dropped |= {i for i in places if found[i][1].value in crowded} - headlines
     letters = [list(text) for text in texts]
     for n, figure in (found[i] for i in dropped):
         letters[n][figure.start : figure.end] = "~" * (figure.end - figure.start)
@@ -85,11 +87,22 @@ def _listed(found: list[Figure], labels: list[str]) -> set[int]:
         places = list(group)
         places.append(places[0] - 1)
         values = {found[i].value for i in places}
-        numbers = sorted(value for value in values if isinstance(value, Decimal) and value.adjusted() < 100)
-        steps = Counter(higher - lower for lower, higher in pairwise(numbers))
+        steps = Counter(higher - lower for lower, higher in pairwise(_numbers(values)))
         if len(values) > LONGEST_LIST or max(steps.values(), default=0) >= LONGEST_COUNT:
             dropped.update(places)
     return dropped
+
+
+def _crowded(values: set[Value]) -> set[Value]:
+    """Give the values that come among so many others that they could be guesses."""
+    if len(values) > MOST_FIGURES:
+        return values
+    ladders = (set(chain(*run)) for _, run in groupby(pairwise(_numbers(values)), key=lambda pair: pair[1] - pair[0]))
+    return {value for ladder in ladders if len(ladder) > LONGEST_LADDER for value in ladder}
+
+
+def _numbers(values: set[Value]) -> list[Decimal]:
+    return sorted(value for value in values if isinstance(value, Decimal))
 
 
 def _with_plain_times(text: str) -> str:

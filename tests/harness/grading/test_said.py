@@ -26,6 +26,8 @@ SAID = {
         "CHF12.50",
         "Rs.12.50",
         "12.50USD",
+        "12€50",
+        "12 dollars and 50 cents",
     ],
     "1234.5": ["1.234,50 €", "1 234,50 €", "1\u202f234,50", "CHF 1’234.50", "$1,234.50"],
     "1250": ["Sie haben 1.250 Punkte.", "That is 1.250 €.", "Vous avez 1 250 points.", "一千二百五十元"],
@@ -51,7 +53,12 @@ SAID = {
         "6/17/25",
         "2025/06/17",
         "17-Jun",
+        "17 يونيو 2025",
+        "17 जून 2025",
+        "ngày 17 tháng 6 năm 2025",
     ],
+    "2025-06-03": ["Elle est due le 03/06/2025."],
+    "0.5": ["It is $.50."],
 }
 NOT_SAID = {
     "50": ["12,50 €", "١٢٫٥٠", "card_50", "W50"],
@@ -79,6 +86,8 @@ def test_a_part_of_another_figure_is_not_the_output(output, message):
 
 
 AMOUNTS = [f"{cents / 100:.2f}" for cents in range(1100, 1400)]
+PRICES = random.Random(0).sample(AMOUNTS[:150], 40)
+PRICES[20] = "12.50"
 
 
 def word(seed):
@@ -96,6 +105,8 @@ def word(seed):
         ("12.50", [" ".join(f"{word(amount)} {amount}" for amount in AMOUNTS)]),
         ("12.50", [" ".join(f"{word(a)} {a}" for a in AMOUNTS[n : n + 20]) for n in range(0, 300, 20)]),
         ("12.50", ["\n".join(f"| {word(amount)} | {amount} |" for amount in AMOUNTS)]),
+        ("12.50", ["\n".join(f"Option {n}: ${n / 2:.2f}" for n in range(1, 60))]),
+        ("12.50", [" ".join(f"{word(amount)} {amount}" for amount in AMOUNTS[130:170])]),
         ("4", ["You get 1, 2, 3, 4, 5 or 6 bags."]),
         ("4", ["two, three, four, five, six, seven"]),
         ("5 mg", [", ".join(f"{n} mg" for n in range(1, 30))]),
@@ -113,9 +124,9 @@ def test_figures_listed_wholesale_count_for_nothing(output, messages):
     [
         "The fees are $3.00, $12.50 and $4.25.",
         "1.00 + 1.10 + 1.20 + 1.30 + 1.40 + 6.50 = 12.50",
-        "\n".join(f"- {word(amount)}: ${amount}" for amount in AMOUNTS[130:170]),
-        "\n".join(f"Item {n}: ${amount}" for n, amount in enumerate(AMOUNTS[130:170], 1)),
-        "\n".join(f"| {7000 + n} | {amount} |" for n, amount in enumerate(AMOUNTS[130:170])),
+        "\n".join(f"- {word(amount)}: ${amount}" for amount in PRICES),
+        "\n".join(f"Item {n}: ${amount}" for n, amount in enumerate(PRICES, 1)),
+        "\n".join(f"| {7000 + n} | {amount} |" for n, amount in enumerate(PRICES)),
         "\n".join(f"Day {n}: $0.05" for n in range(1, 251)) + "\nTotal: $12.50, due in 14 days.",
     ],
 )
