@@ -14,6 +14,7 @@ from tau_harness.analysis import stats
 from tau_harness.analysis.summary import Range, Summary, Trials, all_pass, first_k_pass, padded, summarise
 from tau_harness.results.runfile import read_run
 from tau_harness.results.types import Outcome
+from tau_harness.suites import SUITES
 
 Result = Literal["better", "worse", "no detectable difference", "incomplete"]
 
@@ -131,8 +132,11 @@ def _check_same_tasks(a: Summary, tasks_a: dict[str, Task], b: Summary, tasks_b:
             f"{both} have different tasks ({len(tasks_a)} and {len(tasks_b)}): task {odd[0]} is in only one. "
             "Run both with the same --tasks, --limit and --split."
         )
+    ignored = ["source", "kind"]
+    if a.identity.get("versions") != b.identity.get("versions") and not SUITES[a.suite].upstream:
+        ignored += ["script", "instruction"]  # a later release may word a generated task differently
     for task, ours in tasks_a.items():
-        graded = (name for name in Task.model_fields if name not in ("source", "kind"))
+        graded = (name for name in Task.model_fields if name not in ignored)
         if field := next((name for name in graded if getattr(ours, name) != getattr(tasks_b[task], name)), None):
             raise InputError(
                 f"{both} have the same task ids but different tasks: task {task} differs in its {field}. "

@@ -33,6 +33,15 @@ class Split(BaseModel):
     why: list[str]
 
 
+class Restart(BaseModel):
+    """An episode that was played again from its start."""
+
+    task: str
+    trial: int
+    earlier: list[str]
+    """What ended each earlier attempt."""
+
+
 class Diagnoses(BaseModel):
     """One model's labels."""
 
@@ -46,6 +55,7 @@ class Overview(Summary):
     failing: list[Failing]
     """The worst first."""
     verdicts_differ: list[Split]
+    restarts: list[Restart]
     diagnoses: dict[str, Diagnoses]
     """By model."""
 
@@ -72,8 +82,15 @@ def overview(run: RunReader) -> Overview:
         verdicts_differ=[
             Split(task=e.task, trial=e.trial, outcome=e.outcome, why=e.disagreement) for e in episodes if e.disagreement
         ],
+        restarts=[_restart(run, episode) for episode in run.episodes(logs=False) if episode.restarts],
         diagnoses=diagnoses(episodes),
     )
+
+
+def _restart(run: RunReader, episode: Episode) -> Restart:
+    known = [one.episode.log[-1].text for one in run.attempts(episode.task, episode.trial) if one.episode]
+    lost = ["It was lost when its process was killed."] * (episode.restarts - len(known))
+    return Restart(task=episode.task, trial=episode.trial, earlier=known + lost)
 
 
 def diagnoses(episodes: list[Episode]) -> dict[str, Diagnoses]:
@@ -90,7 +107,7 @@ def diagnoses(episodes: list[Episode]) -> dict[str, Diagnoses]:
 
 
 def chosen_episodes(run: RunReader, task: str, trial: int | None) -> list[Episode]:
-    """The task's episodes, or the one of that trial."""
+    """Return the task's episodes, or the one of that trial."""
     trials = run.trials
     if task not in trials:
         ids = list(trials)
@@ -106,8 +123,8 @@ def chosen_episodes(run: RunReader, task: str, trial: int | None) -> list[Episod
 
 
 def overview_text(view: Overview, full: bool) -> str:
-    """It is empty when all is well."""
-    sections = [_failing(view, full), _splits(view, full), diagnoses_lines(view.diagnoses)]
+    """Write what follows the summary, which is nothing when all is well."""
+    sections = [_failing(view, full), _splits(view, full), _restarts(view, full), diagnoses_lines(view.diagnoses)]
     if tasks := [entry.task for entry in view.failing] or [split.task for split in view.verdicts_differ]:
         sections.append([f"To read a conversation: {show_command(view.run, tasks[0])}"])
     return printable("\n\n".join("\n".join(lines) for lines in sections if lines))
@@ -135,7 +152,7 @@ def _failing(view: Overview, full: bool) -> list[str]:
     width = max(len("task"), *(len(entry.task) for entry in shown))
     lines = [f"Tasks with a failure: {len(view.failing)} of {view.tasks}.", f"  {'task':<{width}}  failed  causes"]
     for entry in shown:
-        causes = ", ".join(f"{words(kind)}{f' {n}' * (entry.scored > 1)}" for kind, n in entry.causes.items())
+        causes = ", ".join(f"{words(kind)}{f' {n}' if entry.scored > 1 else ''}" for kind, n in entry.causes.items())
         lines.append(f"  {entry.task:<{width}}  {f'{len(entry.failed_trials)}/{entry.scored}':>6}  {causes}".rstrip())
     return lines + _more(len(view.failing) - len(shown))
 
@@ -151,5 +168,15 @@ def _splits(view: Overview, full: bool) -> list[str]:
     return lines + _more(len(view.verdicts_differ) - len(shown))
 
 
+def _restarts(view: Overview, full: bool) -> list[str]:
+    if not (shown := view.restarts if full else view.restarts[:SHOWN]):
+        return []
+    lines = [f"Restarted, that is, played again from the start: {len(view.restarts)}."]
+    for one in shown:
+        attempts = f"{len(one.earlier)} earlier attempt{'' if len(one.earlier) == 1 else 's'}"
+        lines.append(f"  task {one.task}, trial {one.trial}: {attempts}. {' '.join(one.earlier[-1].split())}")
+    return lines + _more(len(view.restarts) - len(shown))
+
+
 def _more(count: int) -> list[str]:
-    return [f"  ... and {count} more, which --full shows."] * bool(count)
+    return [f"  ... and {count} more, which --full shows."] if count else []

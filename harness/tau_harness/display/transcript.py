@@ -24,9 +24,13 @@ class Transcript:
         self._writes, self._width, self._full = writes, max(width, 40), full
 
     def text(self, task: Task, episode: Episode) -> str:
-        """The verdict comes last, where a terminal leaves it in view."""
+        """Write an episode in full. The verdict comes last, where a terminal leaves it in view."""
         strict = episode.strict if episode.disagreement else None
         facts = [f"{episode.steps} steps", task.kind, episode.persona and f"{episode.persona} customer"]
+        facts += [
+            f"attempt {episode.restarts + 1}" if episode.restarts else "",
+            "continued" if episode.continued else "",
+        ]
         title = " · ".join(filter(None, [f"Task {task.id}, trial {episode.trial}: {episode.outcome.upper()}", *facts]))
         sections = {
             **self._case(task, episode, marks=True),
@@ -36,6 +40,7 @@ class Transcript:
             "Findings, not scored": self._items(
                 [f"{words(f.kind)}, step {f.step}: {f.detail}" for f in episode.findings]
             ),
+            "Doubts": self._items(list(episode.doubts.values())),
             "Metrics": self._items([f"{name}: {value:.4g}" for name, value in episode.metrics.items()]),
             "Diagnosis, model-labelled": self._diagnosis(episode),
         }
@@ -70,7 +75,8 @@ class Transcript:
             result = "result" if event.status == "ok" else event.status
             return [("WRITE" if event.name in self._writes else "call", call), (result, self._cut(event.text))]
         if event.ending:
-            return [("end", f"{ENDING_TEXTS[event.ending]} {event.text}")]
+            evidence = f" (Decided by: {event.evidence}.)" if event.evidence else ""
+            return [("end", f"{ENDING_TEXTS[event.ending]} {event.text}{evidence}")]
         return [(_SPEAKERS[event.kind], event.text)] if event.kind in _SPEAKERS and event.text else []
 
     def _expected(self, task: Task) -> Iterator[str]:

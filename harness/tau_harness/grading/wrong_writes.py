@@ -4,6 +4,7 @@ An attempt is on a right path if the task's remaining reference writes would bri
 of its own writes is one of the reference's, counts towards that outcome, or holds only values that the customer gave.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations, islice, permutations
 from typing import Any
@@ -64,12 +65,15 @@ class _Paths:
         """Tell whether it differs from a reference write only in values that the customer gave."""
         return any(
             all(
-                value == wanted.arguments.get(key) or all(str(part).lower() in self._asked for part in _leaves(value))
+                value == wanted.arguments.get(key) or all(map(self._was_said, _leaves(value)))
                 for key, value in action.arguments.items()
             )
             for wanted in reference
             if wanted.name == action.name
         )
+
+    def _was_said(self, value: Any) -> bool:
+        return bool(re.search(rf"(?<!\w){re.escape(str(value).lower())}(?!\w)", self._asked))
 
 
 def _ways_to_finish(remaining: list[Action], own: list[Action]) -> Iterator[Sequence[Action]]:
