@@ -26,13 +26,14 @@ from tau_harness.run.prepare import Prepared, prepare
 from tau_harness.run.request import Request
 from tau_harness.run.schedule import Schedule, missing_episodes
 from tau_harness.suites.benchmark import source_of
-from tau_server.console import first_cause, notice
+from tau_server.console import first_cause, is_verbose, notice, verbosity
 from tau_server.sqlite import StorageError
 
 
 async def run_async(request: Request) -> Summary:
     with _run_file(request) as path:
-        return await _complete(path, await in_thread(prepare, path, request))
+        # The decorator carries the choice of notices over to the thread.
+        return await _complete(path, await in_thread(verbosity(is_verbose())(prepare), path, request))
 
 
 def run(request: Request) -> Summary:
