@@ -89,8 +89,12 @@ class Database:
     def copy(self) -> "Database":
         """Return a view with the same records, whose later changes are its own."""
         copy = Database(self._base, None, self.edition)
-        copy._written = {table: dict(records) for table, records in self._written.items()}
+        copy.adopt(self)
         return copy
+
+    def adopt(self, other: "Database") -> None:
+        """Take on the records of another view of the same base."""
+        self._written = {table: dict(records) for table, records in other._written.items()}
 
     def read_only(self) -> "Database":
         """Return a view for a read tool, which cannot write even by calling a write tool."""

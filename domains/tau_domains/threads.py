@@ -15,7 +15,7 @@ _starting = threading.Lock()
 
 async def in_thread(function: Callable[..., T], *arguments: Any) -> T:
     """Call a function that may hang. Cancelling the caller abandons it at once."""
-    return await asyncio.wrap_future(_start(function, *arguments))
+    return await asyncio.wrap_future(start_thread(function, *arguments))
 
 
 def wait_for(work: Awaitable[T], timeout: float | None = None) -> T:
@@ -50,10 +50,10 @@ class _DaemonExecutor(ThreadPoolExecutor):
     """Serve `asyncio.to_thread` in tools. Python waits at exit for the threads of the usual executor."""
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
-        return _start(lambda: fn(*args, **kwargs))
+        return start_thread(lambda: fn(*args, **kwargs))
 
 
-def _start(function: Callable[..., T], *arguments: Any) -> Future[T]:
+def start_thread(function: Callable[..., T], *arguments: Any) -> Future[T]:
     """Start a thread for each call, since hung calls would use up a pool."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()

@@ -17,8 +17,6 @@ from tau_domains.suites.tau3 import convert_task
 from tau_domains.task import Action, Task
 from tau_domains.tools import Schema
 
-__all__ = ["TaskReader", "contradiction", "failures", "json_schema", "outcomes", "read_tasks", "stored", "tasks_in"]
-
 VERSION = 2
 
 _FILE: Schema = {

@@ -19,8 +19,6 @@ from tau_domains.errors import closest, suggestion
 from tau_domains.folder.yaml_reader import Bare, FieldError
 from tau_domains.tools import Schema
 
-__all__ = ["Shape", "fields_like", "suggestion"]
-
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _NULLS = ("", "~", "null", "Null", "NULL")
 _INTEGER = re.compile(r"[-+]?[0-9]{1,100}")

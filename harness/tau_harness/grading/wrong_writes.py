@@ -77,8 +77,9 @@ class _Paths:
 
 
 def _ways_to_finish(remaining: list[Action], own: list[Action]) -> Iterator[Sequence[Action]]:
-    """Yield the remaining writes, less any that the agent's own may have replaced in whole or in part."""
-    for replaced in range(min(2 * len(own), len(remaining)) + 1):
+    """Yield the remaining writes, less any that the agent's have replaced in whole or in part."""
+    yield ()
+    for replaced in range(min(2 * len(own) + 1, len(remaining)) + 1):
         yield from combinations(remaining, len(remaining) - replaced)
     rest = list(remaining)
     for action in own:

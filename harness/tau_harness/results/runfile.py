@@ -18,6 +18,7 @@ from pydantic import ValidationError
 from tau_domains.database import Tables
 from tau_domains.errors import InputError
 from tau_domains.task import Task
+from tau_domains.text_files import numbered_paths
 from tau_harness.config.settings import Settings
 from tau_harness.config.validate import SETTINGS
 from tau_harness.results.types import Episode, Identity, Usage, add_usage
@@ -240,7 +241,7 @@ def stored_settings(settings: Settings) -> dict[str, Any]:
 
 
 def _reserve(settings: Settings, name: str) -> Path:
-    numbered = (Path("runs") / f"{name}-{number:03}.db" for number in itertools.count(1))
+    numbered = numbered_paths(Path("runs"), name, ".db")
     for path in [settings.out] if settings.out else numbered:
         if not path.exists() and FORMAT.create(path, {"settings": json.dumps(stored_settings(settings))}):
             return path

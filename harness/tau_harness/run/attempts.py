@@ -73,7 +73,7 @@ class Attempts:
         plan, end = self._plan, episode.log[-1]
         if end.ending == "aborted":
             try:
-                if not await plan.run_tools(len(episode.log), has_wrong_write, plan.assessor.grader, task, episode.log):
+                if not await plan.run_tools(has_wrong_write, plan.assessor.grader, task, episode.log):
                     return False
             except Unscored:
                 return False

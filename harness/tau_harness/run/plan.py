@@ -25,6 +25,7 @@ from tau_harness.models.for_episode import Replies
 from tau_harness.results.types import Episode, Identity, Usage, Verdict, add_usage
 from tau_harness.run.request import Request
 from tau_harness.suites.benchmark import Benchmark
+from tau_harness.suites.remembering import for_grading
 from tau_harness.users import UserContext
 from tau_harness.users.model import personas
 from tau_harness.users.registry import choose_user
@@ -63,7 +64,7 @@ class RunPlan:
             settings, benchmark, self.models.get("agent"), self.examples, request.functions, request.token
         )
         self.agent = self.agent_kind.build(setup)
-        self.assessor = Assessor(benchmark.domain)
+        self.assessor = Assessor(benchmark.graded or for_grading(benchmark.domain, settings.tool_timeout))
         self.seconds = settings.episode_timeout or self.agent.seconds
         self.max_steps = settings.max_steps or self.suite.options.max_steps
         self.concurrency = 1 if self.user_kind.interactive else settings.concurrency or self.agent.concurrency
@@ -117,7 +118,7 @@ class RunPlan:
     async def session_options(self, task: Task) -> SessionOptions:
         return self.suite.options.model_copy(
             update={
-                "setup": await self.run_tools(len(task.setup_actions), self.assessor.grader.setup, task),
+                "setup": await self.run_tools(self.assessor.grader.setup, task),
                 "policy": not (self.settings.no_policy or self.agent.briefed),
                 "messaging": self.agent.messaging,
                 "max_steps": self.max_steps,
@@ -139,12 +140,8 @@ class RunPlan:
 
     async def assess(self, task: Task, episode: Episode) -> None:
         """Grade an episode whose log has ended, and explain the verdict."""
-        calls = len(episode.log) + len(task.actions) + sum(map(len, task.alternatives))
         try:
-            # On a copy, since a thread that has run out of time goes on.
-            graded = episode if self.benchmark.domain.quick else episode.model_copy(deep=True)
-            await self.run_tools(calls, self.assessor.assess, task, graded)
-            vars(episode).update(vars(graded))
+            await self.run_tools(self.assessor.assess, task, episode)
         except Unscored as error:
             episode.log[-1] = Event(kind="end", ending="aborted", text=str(error), evidence=error.evidence)
             episode.ending, episode.verdict = "aborted", Verdict(outcome="unscored", reasons=[str(error)])
@@ -162,13 +159,9 @@ class RunPlan:
             add_usage(episode.usage, spent)
         return spent
 
-    async def run_tools(self, calls: int, function: Callable[..., T], *arguments: Any) -> T:
-        """Call a function that makes about this many tool calls, off the event loop if they may be slow."""
-        if self.benchmark.domain.quick or not calls:
-            return function(*arguments)
-        with anyio.move_on_after(calls * self.settings.tool_timeout):
-            return await in_thread(function, *arguments)
-        raise Unscored("A tool hung while it was run for grading. Fix it, or raise --tool-timeout.", "tool timeout")
+    async def run_tools(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Call a function that runs the domain's tools, off the event loop if they may be slow."""
+        return function(*arguments) if self.benchmark.domain.quick else await in_thread(function, *arguments)
 
     def _model_configs(self) -> dict[str, ModelConfig]:
         settings, configs = self.settings, {}

@@ -110,8 +110,7 @@ async def _store(writer: RunWriter, plan: RunPlan, about: dict[str, object]) -> 
     benchmark, floor = plan.benchmark, {}
     for task in benchmark.tasks.values():
         try:
-            calls = len(task.state_checks) + sum(map(len, (task.setup_actions, task.actions, *task.alternatives)))
-            floor[task.id] = await plan.run_tools(calls, plan.assessor.grader.null_outcome, task)
+            floor[task.id] = await plan.run_tools(plan.assessor.grader.null_outcome, task)
         except Unscored as error:
             raise InputError(f"The goal of task {task.id} cannot be worked out. {error}") from None
     await writer.store_benchmark(

@@ -12,10 +12,12 @@ from tau_domains.source import Source
 from tau_domains.task import Task
 from tau_harness.config.selection import select
 from tau_harness.config.settings import Settings
+from tau_harness.errors import Unscored
 from tau_harness.results.runfile import RunReader
 from tau_harness.results.types import Identity
 from tau_harness.suites import SUITES
 from tau_harness.suites.base import Suite
+from tau_harness.suites.remembering import for_grading
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Benchmark:
     """The prompts that came with the suite's data."""
     has_assertions: bool = True
     """Whether any task has one, among those that were not chosen too."""
+    graded: Domain | None = None
+    """The domain as `for_grading` gives it, if that has already run the tasks' reference calls."""
 
     @cached_property
     def suite(self) -> Suite:
@@ -44,17 +48,21 @@ class Benchmark:
 def load_benchmark(settings: Settings) -> Benchmark:
     source = source_of(settings)
     domain = source.domain()
-    tasks = load_tasks(settings, domain)
+    graded = for_grading(domain, settings.tool_timeout)
+    try:
+        tasks = load_tasks(settings, graded)
+    except Unscored as error:
+        raise InputError(f"A task's reference calls cannot be run. {error}") from None
     chosen = {task.id: task for task in select(tasks, settings)}
     warn_of_altered_data(settings)
-    return Benchmark(domain, chosen, source.texts(), any(task.assertions for task in tasks))
+    return Benchmark(domain, chosen, source.texts(), any(task.assertions for task in tasks), graded)
 
 
 def load_tasks(settings: Settings, domain: Domain) -> list[Task]:
     if settings.task_file and settings.split:
         raise InputError("--split chooses among a suite's own tasks, which --task-file replaces. Leave one out.")
     if settings.task_file:
-        return read_tasks(settings.task_file, domain)
+        return read_tasks(settings.task_file, domain, source_of(settings))
     return source_of(settings).tasks(domain, settings.split)
 
 

@@ -68,7 +68,7 @@ def test_an_outside_client_that_had_made_a_wrong_write_is_failed():
     [episode] = episodes(summary.run)
     assert (summary.complete, summary.passed, summary.restarted) == (True, 0, 0)
     assert (episode.ending, episode.cause.kind) == ("wrong_write", "wrong_argument")
-    assert "429" in episode.log[-1].evidence
+    assert "rate limit" in episode.log[-1].evidence
     assert harness("replay", summary.run, "--json").json["rewards_agree"] == 1
 
 
@@ -216,15 +216,13 @@ def test_a_slow_tool_is_on_no_agents_clock():
 
 def test_a_hung_tool_leaves_its_episode_unscored_and_a_hung_reference_is_refused():
     slow("time.sleep(1000 * (weeks == 3))")
-    summary = evaluate(**RENEW, agent=renews(3, outage=False), tool_timeout=0.3)
+    assert harness("--server", "desk", "--agent", "null", "--tool-timeout", 0.5).refused("renew_loan hung")
+    Path("desk/tasks.yaml").write_text(Path("desk/tasks.yaml").read_text().replace("weeks: 3", "weeks: 1"))
+    summary = evaluate(**RENEW, agent=renews(3, outage=False), tool_timeout=0.5)
     assert (summary.scored, "renew_loan" in next(iter(summary.unscored))) == (0, True)
-    assert harness("--server", "desk", "--agent", "null", "--tool-timeout", 0.3).refused("renewed-too-often", "hung")
 
 
 def test_a_goal_is_worked_out_once_for_each_task():
-    slow("open('calls', 'a').write('x')")
-    evaluate(**RENEW, agent="null", k=1)
-    once = Path("calls").read_text()
-    Path("calls").unlink()
+    slow("open('calls', 'a').write(loan_id)")
     evaluate(**RENEW, agent="null", k=6)
-    assert Path("calls").read_text() == once
+    assert Path("calls").read_text().count("L1") == 1

@@ -66,5 +66,5 @@ def tasks_as_written(source: Source, domain: Domain, split: str | None, task_fil
     if task_file and split:
         raise InputError("--split chooses among a suite's own tasks, which --task-file replaces. Leave one out.")
     if not split and (path := task_file or source.task_file):
-        return tasks_in(read_document(path), domain, lenient=True)
+        return tasks_in(read_document(path), domain, lenient=True, source=source)
     return source.tasks(domain, split)

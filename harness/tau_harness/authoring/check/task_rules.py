@@ -8,8 +8,8 @@ from typing import Any
 
 from tau_domains.database import Database, thaw
 from tau_domains.domain import Domain, digest
+from tau_domains.errors import suggestion
 from tau_domains.folder.task_file import contradiction, outcomes
-from tau_domains.folder.validate import suggestion
 from tau_domains.task import Action, Task
 from tau_harness.authoring.check.findings import Flaw
 from tau_harness.authoring.check.givens import Givens, Knowledge, Place, scenarios, words

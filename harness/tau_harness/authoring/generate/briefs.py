@@ -7,10 +7,10 @@ from typing import Any, Protocol
 
 from tau_domains.database import Tables
 from tau_domains.domain import Domain
-from tau_domains.errors import unknown
+from tau_domains.errors import suggestion, unknown
 from tau_domains.folder.data_file import MARK, RecordType
-from tau_domains.folder.task_file import TaskReader, json_schema, stored
-from tau_domains.folder.validate import suggestion
+from tau_domains.folder.task_file import json_schema, stored
+from tau_domains.folder.task_reader import TaskReader
 from tau_domains.folder.yaml_reader import FieldError, within
 from tau_domains.generation.chance import Chance
 from tau_domains.task import Task
