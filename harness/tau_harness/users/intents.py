@@ -150,7 +150,8 @@ _WORKING = _any(
 HUMAN = _any(r"human", r"transfer(?:red)? (?:you|to a)", r"supervisor", r"(?:live|real) (?:agent|person)", r"escalate")
 _WILL_TRANSFER = _any(
     r"(?:i|we)(?:'ll|'m| will| am| can| must|(?:'ll| will)? (?:need|have) to)(?: now| going to| then){0,3} "
-    r"(?:transfer|escalat|connect|hand|pass|put)\w* (?:you|this|your case)"
+    r"(?:transfer|escalat|connect|hand|pass|put)\w* (?:you|this|your case)",
+    r"before (?:i|we) (?:transfer|connect|hand|put) you",
 )
 # What is said in passing is no part of a proposal: a whole clause, or the rest of one.
 _CLAUSE_END = re.compile(r";|, (?:and|but|so|while) | but | and (?=i\b|i'll|keep|leave|you)")
@@ -158,7 +159,7 @@ _IN_PASSING = _any(
     r"(?:also|still) (?:have|has|contains?|includes?)\b|contains?\b|(?:is|are) (?:also )?on file",
     r"(?:stays?|remains?|keep|keeping|kept|unchanged|untouched|not be|won't)\b",
     r"(?:other|available|saved) (?:items|payment|methods|cards)|balance (?:is|of|will)",
-    r"^\W*(?:your )?(?:current|old|previous|existing)\b[^:]{0,30}(?::| is\b| are\b)",
+    r"(?:current|old|previous|existing)\b(?: [a-z]+){0,2}(?::| is\b| are\b)",
     r"(?:was|were|you) (?:originally )?(?:paid|charged)|currently",
 )
 _SET_ASIDE = re.compile(
@@ -263,7 +264,7 @@ def hear(message: str) -> Heard:
         wants_yes=wants_yes,
         wants_detail=len(closed) < len(asking) or bool(_WANTS_DETAIL.search(questions)),
         wants_request=bool(_WHAT_FOR.search(questions)),
-        asks_if_fine=bool(asking) and all(s in yes_or_no[:3] and _asks_if_fine(s) for s in asking),
+        asks_if_fine=bool(asking) and not choice and all(s in yes_or_no[:3] and _asks_if_fine(s) for s in asking),
         asks_if_all=bool(_IS_THAT_ALL.search(questions)),
         asks_yes_or_no=bool(yes_or_no),
         offers_choice=choice,

@@ -108,7 +108,9 @@ class Matter:
         both = [fact for fact in valued if all(mentions.named(heard.questions, fact.right, fact.wrong))]
         if both or not heard.wants_detail:
             return both
-        return [fact for fact in valued if all(mentions.named(heard.proposal, fact.right, fact.wrong))]
+        # The options may stand above the question. What it asks for by name is then the whole answer.
+        asked = [fact for fact in valued if heard.asks_for(fact)]
+        return [fact for fact in asked or valued if all(mentions.named(heard.proposal, fact.right, fact.wrong))]
 
     def picks(self, heard: Heard) -> list[tuple[Fact, str]]:
         """Return the best of the listed options for each fact. Without prices, a list shows too little to choose."""

@@ -162,7 +162,10 @@ class Customer:
         question = matter.request.question
         if heard.offers_choice and (move := self._choose(matter, heard)):
             return move
-        proposes = heard.wants_yes or heard.asks_if_fine or (heard.offers_choice and not heard.wants_detail)
+        # "Non-stop or with one stop?" asks for a fact. "Return it, or leave it?" asks what to do.
+        about_a_fact = not deeds(heard.questions) and any(map(heard.asks_for, [*matter.untold, *matter.told]))
+        decides = heard.offers_choice and not heard.wants_detail and not about_a_fact
+        proposes = heard.wants_yes or heard.asks_if_fine or decides
         if proposes and not question and matter.yeses < _MAX_YESES * matter.request.parts:
             return self._on_proposal(matter, heard, refuses)
         if asked := _asked(heard, matter.untold):

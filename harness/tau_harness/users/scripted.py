@@ -11,7 +11,7 @@ from tau_harness.users.phrases import phrase
 
 __all__ = ["MAX_TURNS_PER_REQUEST", "VERSION", "ScriptedUser"]
 
-VERSION = 3
+VERSION = 4
 """Part of a run's identity. Raise it with any change to what the customer says."""
 
 

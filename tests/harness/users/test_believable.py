@@ -66,6 +66,7 @@ async def test_it_corrects_what_it_knows_and_never_plainly_approves_it(proposal,
         "You also have a gift card on file. I will start the return.",
         "The lamp stays with you. I will start the return.",
         "The order also contains:\n- Lamp, $20\nI will start the return.",
+        "- **Current date:** May 18\n- I will start the return.",
         "The refund will not go to your Visa.",
         "We will come between May 19 and 20.",
     ],
@@ -121,6 +122,17 @@ async def test_it_picks_the_best_of_what_is_listed_and_does_not_show_if_there_is
     assert "HAT001 and HAT002" in best
     assert best.replace("HAT001 and HAT002", "HAT003") == other
     assert await chat([request], "Which: HAT004 or HAT003?") == [wish.say]  # no prices, so nothing to go by
+
+
+async def test_a_choice_about_a_detail_is_no_request_for_a_yes():
+    wish = Fact(say="I want a non-stop.", cues=["non-stop"])
+    request = Request(say=["Move my flight."], facts=[wish, PAYPAL])
+    assert await chat([request], *["Would a non-stop or a one-stop suit you?"] * 2) == [wish.say] * 2
+
+
+async def test_it_takes_the_transfer_that_it_asked_for():
+    said = await chat([Request(say=["Get me a supervisor."])], "Before I transfer you, is there anything else?")
+    assert said == ["Yes, please transfer me."]
 
 
 async def test_it_chooses_between_things_to_do():
