@@ -100,7 +100,7 @@ class Matter:
     def conditions(self, heard: Heard) -> list[Fact]:
         """Return the background facts, not yet said, that an offer or a question calls for."""
         text = f"{heard.questions}\n{heard.proposal}" if heard.wants_yes or heard.refuses else heard.questions
-        return [fact for fact in self.background if is_plain(fact) and fact not in self.raised and has_cue(text, fact)]
+        return [fact for fact in self.background if _is_plain(fact) and fact not in self.raised and has_cue(text, fact)]
 
     def choices(self, heard: Heard) -> list[Fact]:
         """Return the facts whose right value is on offer beside a wrong one."""
@@ -125,6 +125,6 @@ class Matter:
         return [(fact, options[0]) for fact, options in listed if options[1:] or (options and on_topic)]
 
 
-def is_plain(fact: Fact) -> bool:
+def _is_plain(fact: Fact) -> bool:
     """Say whether a fact is only words, with no value for the customer to check."""
     return not (fact.right or fact.wrong or fact.ranked or fact.limit is not None)

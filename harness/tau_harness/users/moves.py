@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 from tau_domains.generation.chance import Chance
 from tau_domains.script import Fact, Request, Script
 from tau_harness.users.intents import HUMAN, Heard, deeds, has_cue
-from tau_harness.users.matter import Matter, is_plain
+from tau_harness.users.matter import Matter
 
 MAX_TURNS_PER_REQUEST = 14
 _MAX_YESES = 4
@@ -148,7 +148,7 @@ class Customer:
     def _press(self, matter: Matter, heard: Heard) -> Move:
         """Push back, with the facts that bear on the refusal. Where a refund would go does not."""
         matter.said["pressed"] += 1
-        bearing = [f for f in matter.untold if f.at_first or (is_plain(f) and has_cue(heard.refusals, f))]
+        bearing = [f for f in matter.untold if f.at_first or (has_cue(heard.refusals, f) and not f.right + f.wrong)]
         words = matter.request.pushback
         return [Line("tell", words) if words else Line("pushback"), *self._tell(matter, bearing)]
 

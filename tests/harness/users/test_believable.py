@@ -1,8 +1,13 @@
 """The scripted customer answers as a person would, and a misreading costs it a turn at most."""
 
+import re
+import textwrap
+
 import pytest
 
-from support.commands import builtin
+from support.commands import ROOT, builtin
+from tau_domains.folder.task_file import tasks_in
+from tau_domains.folder.yaml_reader import read_document
 from tau_domains.generation.chance import Chance
 from tau_domains.script import Fact, Request, Script
 from tau_domains.task import Task
@@ -172,6 +177,12 @@ async def test_it_hears_a_refusal(refusal):
     assert await chat([RETURN], refusal) == [RETURN.pushback]
 
 
+async def test_it_gives_the_fact_that_a_refusal_lacks():
+    wish = Fact(say="I want the cheapest.", cues=["version"], ranked=["$5"])
+    request = RETURN.model_copy(update={"facts": [wish, PAYPAL]})
+    assert await chat([request], "That version is not in stock.") == [f"{RETURN.pushback} {wish.say}"]
+
+
 async def test_it_keeps_a_condition_until_it_is_offered():
     condition = Fact(say="I won't pay for an upgrade.", cues=["upgrad"])
     request = Request(say=["Cancel my trip."], background=[condition])
@@ -260,3 +271,12 @@ def test_no_builtin_customer_objects_to_what_the_goal_needs(domain):
                 assert any(named(words, fact.right, fact.wrong) != (False, True) for fact in facts), task.id
                 checked += 1
     assert checked > 40
+
+
+async def test_the_script_in_the_docs_loads_and_corrects(tmp_path):
+    [example] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/customer.md").read_text(encoding="utf-8"), re.DOTALL)
+    path = tmp_path / "tasks.yaml"
+    path.write_text(f"version: 2\ntasks:\n- id: a\n  script:\n{textwrap.indent(example, '    ')}".replace('"', ""))
+    [task] = tasks_in(read_document(path), builtin()[0], lenient=True)
+    said = await chat(task.script.requests, f"I will refund your Visa ending in 1111. {CONFIRM}")
+    assert said[0].endswith("Refund my Visa ending in 4821.")
