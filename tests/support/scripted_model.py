@@ -77,7 +77,7 @@ def by_model(**models):
 
 
 class Provider:
-    def __init__(self, respond):
+    def __init__(self, respond, tls=None):
         self.requests = []
         self.stopped = threading.Event()  # for a `respond` that hangs to wait on
         provider = self
@@ -128,7 +128,9 @@ class Provider:
             request_queue_size = 256
 
         self._server = Server(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.005,), daemon=True).start()
 
     def plays(self, *roles):
