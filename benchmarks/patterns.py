@@ -25,6 +25,7 @@ from tau_harness.analysis import causes, conduct
 from tau_harness.authoring.check import givens
 from tau_harness.errors.blame import Evidence, whose_fault
 from tau_harness.grading import said
+from tau_harness.models.reply import read_reply
 from tau_harness.models.text import json_in, spoken, without_markers
 from tau_harness.users.scripted import ScriptedUser
 from tau_server.limits import MAX_TEXT
@@ -35,6 +36,7 @@ PIECES = [
     *"!?.,-_*~`\\{[(<\"' \n\t1aA年１二",
     *("1,", "1.", "1 ", "1:", "1/", "111 ", ",111", "a.", "a-", "a_", "a ", "Aa ", ". ", " \n", "1 a ", "$1 or "),
     *("<think>", "</think>", "<|channel|>", '{"a":', "```", "```json\n", "###", "a@", "if ", "not ", "please "),
+    *("<tool_call>", '<tool_call>{"name":"a","arguments":{}}', "{}", "<|end|> ", '"name":', "<|", "to=functions.a"),
     *("confirm ", "would you like ", "return ", "the kettle (", "june 1 ", "Error: ", "Error", "model ", "200 OK\n"),
     *("Traceback (most recent call last):\n", "KeyError: 1\n", '  File "a"\n', "status "),
 ]
@@ -74,6 +76,9 @@ def functions() -> dict[str, Callable[[str], object]]:
         with suppress(ValueError):
             json_in(text)
 
+    def read(message: dict[str, Any]) -> None:
+        read_reply({"choices": [{"message": message, "finish_reason": "stop"}]}, {"a"})
+
     def timed_out(text: str) -> None:
         with suppress(classify_error.Unscored):
             classify_error.raise_if_retrying(None, text)
@@ -84,6 +89,9 @@ def functions() -> dict[str, Callable[[str], object]]:
         "spoken": spoken,
         "without_markers": without_markers,
         "json_in": json_or_nothing,
+        "read_reply: text": lambda text: read({"content": text}),
+        "read_reply: reasoning": lambda text: read({"reasoning": text}),
+        "read_reply: call": lambda text: read({"tool_calls": [{"function": {"name": text, "arguments": text}}]}),
         **{f"said: {kind}": lambda text, o=output: said.said_by_value(o, [text]) for kind, output in outputs.items()},
         "whose_fault": lambda text: whose_fault(Evidence(text=text)),
         "client: logged_error": classify_error.logged_error,

@@ -57,6 +57,11 @@ def read_calls(written: list[Json], offered: Collection[str]) -> list[Json]:
     return calls
 
 
+def is_placeholder(call: Json) -> bool:
+    """Say whether a call has neither a name nor arguments, like those with which some gateways pad a reply."""
+    return not any(_function(call).get(key) for key in ("name", *_ARGUMENT_KEYS))
+
+
 def _function(call: Json) -> Json:
     function = call.get("function")
     return function if isinstance(function, dict) else call

@@ -98,8 +98,9 @@ class Model:
         if CALLS_AS_TEXT in reply.doubts and not (message.get("tool_calls") and reasoning_of(message)):
             raise self._refusal("wrote a tool call as text, which its server did not parse", advice.TOOL_PARSER)
         if message.get("tool_calls"):
-            await self._check_result(messages, message, tools, spent)
-        elif not spoken(message["content"] or "") and re.fullmatch(r"\W*OK\W*", reasoning_of(message)):
+            message = await self._check_result(messages, message, tools, spent) or message
+        is_empty = not (message.get("tool_calls") or spoken(message["content"] or ""))
+        if is_empty and re.fullmatch(r"\W*OK\W*", reasoning_of(message)):
             raise self._refusal("gave its answer in the field for reasoning", advice.REASONING_PARSER)
         return spent
 
@@ -229,12 +230,12 @@ class Model:
 
     async def _check_result(
         self, opening: list[Message], call: Message, tools: list[Json] | None, spent: Usage
-    ) -> None:
+    ) -> Message | None:
         """Send the model's own call back with a result, which finds a template or a provider that refuses either."""
         functions = [each["function"] for each in call["tool_calls"]]
         offered = {tool["function"]["name"] for tool in tools or []}
         if not all(each["name"] in offered and isinstance(parsed(each["arguments"]), dict) for each in functions):
-            return  # a provider may rightly refuse that, and an episode would repair it first
+            return None  # a provider may rightly refuse that, and an episode would repair it first
         results = [
             {
                 "role": "tool",
@@ -244,14 +245,16 @@ class Model:
             }
             for each in call["tool_calls"]
         ]
+        attempts = min(self._attempts, FEW_ATTEMPTS)
         try:
-            await self._ask([*opening, call, *results], tools, spent, min(self._attempts, FEW_ATTEMPTS), checking=True)
+            return (await self._ask([*opening, call, *results], tools, spent, attempts, checking=True)).message
         except ModelFault:
-            return
+            return None
         except ProviderError as error:
             if error.fault.kind == "rejected request" or advice.ABOUT_TEMPLATE.search(error.cause):
                 step = "Check the server's chat template, or use --agent-strategy react."
                 raise self._refusal(f"failed when it was sent its call's result: {error.cause}", step) from None
+            return None
 
     def _refusal(self, problem: str, step: str) -> InputError:
         return InputError(f"The {self.role.name} model {self.role.model} {problem.rstrip('.')}. {step}")

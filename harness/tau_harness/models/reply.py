@@ -8,7 +8,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from tau_harness.errors.blame import Evidence, whose_fault
-from tau_harness.models.calls import calls_in_text, has_call_as_text, read_calls
+from tau_harness.models.calls import calls_in_text, has_call_as_text, is_placeholder, read_calls
 from tau_harness.models.text import END_OF_TURN, ends_reasoning, spoken
 from tau_harness.models.transport import Json, Message, RequestError, error_from, objects_in
 from tau_server.limits import encodable
@@ -66,8 +66,8 @@ def read_reply(body: Json, offered: Collection[str], alternatives: bool = False)
             if not words:
                 raise RequestError("the reply announces tool calls and holds none")
             doubts.append(CALL_LOST)
-        elif not words and not ending:
-            raise RequestError("the reply broke off with no text and no finish reason")
+        elif not text.strip() and not was_cut and (not ending or _nothing_was_read(body)):
+            raise RequestError("the reply broke off before it began")
         elif not words and text.strip() and not was_cut:
             doubts.append(ONLY_REASONING)
     if written:
@@ -79,11 +79,15 @@ def reasoning_of(message: Message) -> str:
     return next((text for key in _REASONING_FIELDS if isinstance(text := message.get(key), str) and text.strip()), "")
 
 
+def _nothing_was_read(body: Json) -> bool:
+    """Say whether the server counts no token at all. That is how gateways report a provider that sent nothing."""
+    return isinstance(usage := body.get("usage"), dict) and usage.get("prompt_tokens") == 0
+
+
 def _is_an_answer(reasoning: str) -> bool:
     """Say whether a parser plainly filed an answer as reasoning. Other reasoning is private, and is never passed on."""
-    return ends_reasoning(reasoning) or any(
-        match.end() == len(reasoning.rstrip()) for match in END_OF_TURN.finditer(reasoning)
-    )
+    end = reasoning.rstrip()[-40:]
+    return ends_reasoning(reasoning) or any(match.end() == len(end) for match in END_OF_TURN.finditer(end))
 
 
 def _raise_reported_error(body: Json, choices: list[Json]) -> None:
@@ -144,7 +148,11 @@ def _message(choices: list[Json]) -> tuple[Message, list[Json]]:
         fields = {key: value for key, value in _own_message(choice).items() if value is not None and key != "role"}
         own, legacy = objects_in(fields.pop("tool_calls", None)), objects_in(fields.pop("function_call", None))
         content, in_parts = _content(fields.pop("content", None))
-        calls += [call for call in own if call] or in_parts or [call for call in legacy if call.get("name")]
+        calls += (
+            [call for call in own if not is_placeholder(call)]
+            or in_parts
+            or [call for call in legacy if call.get("name")]
+        )
         if not content and isinstance(fields.get("refusal"), str):
             content = encodable(fields["refusal"])
         if not message["content"] and content is not None:

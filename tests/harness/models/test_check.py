@@ -48,6 +48,7 @@ async def test_a_model_that_shows_no_fault_of_the_set_up_is_run(provider, model_
         ([f"<tool_call>{json.dumps({'name': 'get_order', 'arguments': ORDER})}</tool_call>"], "as text.*tool parser"),
         ([json.dumps({"name": "get_order", "parameters": ORDER})], "as text.*tool parser"),
         ([said(reasoning_content="OK.")], "reasoning parser"),
+        ([CALL, said(reasoning_content="OK")], "reasoning parser"),
         ([CALL, Status(400, "unknown role: tool")], "result.*chat template"),
         ([CALL, Status(500, "Jinja Exception: roles must alternate")], "result.*chat template"),
         ([Status(400, "maximum context length is 512 tokens")], "longer context"),

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from support.commands import episodes, harness, require
-from support.completions import HELLO
+from support.completions import call, calls_of
 from tau_harness.models.client import Overflow
 
 TEMPLATE = Path(__file__).with_name("tools.jinja")
@@ -50,25 +50,27 @@ def is_up(url):
     return False
 
 
-def test_an_episode_is_the_same_streamed_and_not(llama, transport):
-    def play(stream):
-        params = json.dumps({"stream": stream, "max_tokens": 12, "top_k": 1})
-        flags = ("--agent", "openai/smol", "--agent-base-url", llama, "--agent-params", params, "--no-policy")
-        done = harness("--tasks", 0, "--max-steps", 3, "--json", *flags)
-        assert (done.status, done.json["scored"]) == (0, 1), done.err
-        [episode] = episodes(done.json["run"])
-        assert episode.usage["agent"].output_tokens > 0
-        return [event.kind for event in episode.log][:2], episode.usage["agent"].input_tokens > 0
-
-    assert play(stream=False) == play(stream=True)
+@pytest.mark.parametrize("stream", [False, True])
+def test_an_episode_is_scored(llama, transport, stream):
+    params = json.dumps({"stream": stream, "max_tokens": 8, "top_k": 1})
+    flags = ("--agent", "openai/smol", "--agent-base-url", llama, "--agent-params", params, "--no-policy")
+    done = harness("--tasks", 0, "--max-steps", 1, "--json", *flags)
+    assert (done.status, done.json["scored"]) == (0, 1), done.err
+    [episode] = episodes(done.json["run"])
+    assert 0 < episode.usage["agent"].output_tokens < episode.usage["agent"].input_tokens
+    assert any(event.kind == "agent" and event.text for event in episode.log)
+    assert "max_tokens" in episode.doubts["reply_cut"]
 
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("stream", [False, True])
 async def test_a_real_call_is_read_and_a_real_overflow_is_the_models(llama, model_at, transport, stream):
-    model = model_at(llama, stream=stream, tool_choice="required", temperature=0, max_tokens=60)
-    message = await model.complete([{"role": "user", "content": "Look up order W1."}], {}, [TOOL])
-    function = message["tool_calls"][0]["function"]
-    assert (function["name"], json.loads(function["arguments"])) == ("get_order", {"id": "W1"})
+    model = model_at(llama, stream=stream, temperature=0, max_tokens=60)
+    ask = {"role": "user", "content": "Look up order W1."}
+    example = [ask, {"role": "assistant", "content": None, "tool_calls": [call(arguments='{"id": "W1"}')]}]
+    example.append({"role": "tool", "tool_call_id": "call_1", "content": "none"})
+    doubts = {}
+    message = await model.complete([*example, *example, ask], {}, [TOOL], doubts)
+    assert (calls_of(message), doubts) == ([("get_order", {"id": "W1"})], {})
     with pytest.raises(Overflow):
-        await model.complete([{**HELLO[0], "content": "word " * 5000}], {}, [TOOL])
+        await model.complete([{**ask, "content": "word " * 5000}], {}, [TOOL])
