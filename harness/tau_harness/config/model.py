@@ -77,7 +77,7 @@ def resolved(value: Any) -> Any:
         return [resolved(item) for item in value]
     if isinstance(value, str) and value.startswith(KEY_PREFIX):
         variable = value.removeprefix(KEY_PREFIX)
-        if not (key := (secret(variable) or "").strip()):  # a key read from a file often ends in a line break
+        if not (key := secret(variable)):
             raise InputError(f"The environment variable {variable} is not set. Export it, and run again.")
         return key
     return value

@@ -74,12 +74,7 @@ class Model:
         doubts: dict[str, str] | None = None,
     ) -> Message:
         """Return the model's next message. Add its cost to `usage`, and each reason to doubt a score to `doubts`."""
-        spent = Usage()
-        try:
-            reply = await self._ask(messages, tools, spent, self._attempts)
-        finally:
-            if spent.calls:
-                usage.setdefault(self.role.name, Usage()).add(spent)
+        reply = await self._ask(messages, tools, usage, self._attempts)
         if doubts is not None:
             doubts.update(advice.doubt(kind, self.role.name) for kind in reply.doubts)
         return reply.message
@@ -89,20 +84,20 @@ class Model:
 
         A model that calls a tool is also sent a result. One that answers without a call has shown no fault.
         """
-        spent = Usage()
+        usage = {self.role.name: Usage()}
         messages = [*(opening or [CHECK_SYSTEM]), {"role": "user", "content": CHECK_WITH_TOOLS if tools else CHECK}]
-        reply = await self._check_opening(messages, tools, spent)
+        reply = await self._check_opening(messages, tools, usage)
         if reply is None:
-            return spent
+            return usage[self.role.name]
         message = reply.message
         if CALLS_AS_TEXT in reply.doubts and not (message.get("tool_calls") and reasoning_of(message)):
             raise self._refusal("wrote a tool call as text, which its server did not parse", advice.TOOL_PARSER)
         if message.get("tool_calls"):
-            message = await self._check_result(messages, message, tools, spent) or message
+            message = await self._check_result(messages, message, tools, usage) or message
         is_empty = not (message.get("tool_calls") or spoken(message["content"] or ""))
         if is_empty and re.fullmatch(r"\W*OK\W*", reasoning_of(message)):
             raise self._refusal("gave its answer in the field for reasoning", advice.REASONING_PARSER)
-        return spent
+        return usage[self.role.name]
 
     def variables(self) -> list[str]:
         """List the environment variables that its calls may need, on another machine too."""
@@ -119,11 +114,16 @@ class Model:
         await self._transport.close()
 
     def _configure(self, config: ModelConfig) -> None:
-        self.role = config
+        self.role, self._rates = config, config.rates
         self._parameters = resolved(config.request_params)  # a missing variable is found now, before the run
 
     async def _ask(
-        self, messages: Sequence[Message], tools: list[Json] | None, spent: Usage, attempts: int, checking: bool = False
+        self,
+        messages: Sequence[Message],
+        tools: list[Json] | None,
+        usage: dict[str, Usage],
+        attempts: int,
+        checking: bool = False,
     ) -> Reply:
         attempt = 0
         while True:
@@ -131,7 +131,7 @@ class Model:
             while (pause := self._paused_until.get(self._endpoint, 0) - time.monotonic()) > 0:
                 await anyio.sleep(pause * random.uniform(1, 1.25))  # spread out, or all would hit the limit again
             try:
-                return await self._attempt(messages, tools, spent)
+                return await self._attempt(messages, tools, usage)
             except RequestError as error:
                 failure = self._blamed(error)
                 hopeless = checking and (error.unreachable or advice.ABOUT_TEMPLATE.search(failure.cause))
@@ -146,7 +146,7 @@ class Model:
                 self._paused_until[self._endpoint] = until
             await anyio.sleep(delay)
 
-    async def _attempt(self, messages: Sequence[Message], tools: list[Json] | None, spent: Usage) -> Reply:
+    async def _attempt(self, messages: Sequence[Message], tools: list[Json] | None, usage: dict[str, Usage]) -> Reply:
         sent = _without_greeting(messages) if self.role.params.get("user_first") else messages
         request = {"messages": [as_it_came(message) for message in sent], **({"tools": tools} if tools else {})}
         try:
@@ -157,9 +157,11 @@ class Model:
         body = unwrapped(response.body)
         tokens = prices.tokens_in(body)
         if tokens or body.get("choices"):  # a reply that broke off is paid for too
-            dollars = prices.dollars(rates, tokens) if (rates := self.role.rates) else response.dollars
+            dollars = prices.dollars(self._rates, tokens) if self._rates else response.dollars
             prompt, output = tokens[:2] if tokens else (0, 0)
-            spent.add(Usage(calls=1, input_tokens=prompt, output_tokens=output, dollars=dollars))
+            spent = Usage(calls=1, input_tokens=prompt, output_tokens=output, dollars=dollars)
+            if (total := usage.setdefault(self.role.name, spent)) is not spent:
+                total.add(spent)
         offered = {tool["function"]["name"] for tool in tools or []}
         reply = read_reply(body, offered, alternatives=self._parameters.get("n", 1) != 1)
         if tokens and self._truncation.was_cut(sent, tools, tokens.input, str(body.get("provider"))):
@@ -181,10 +183,12 @@ class Model:
             raise ModelFault(f"Its reply was cut off at the limit on its length: {cause}", fault.evidence)
         return ProviderError(self.role.model, error.status, cause, fault)
 
-    async def _check_opening(self, messages: list[Message], tools: list[Json] | None, spent: Usage) -> Reply | None:
+    async def _check_opening(
+        self, messages: list[Message], tools: list[Json] | None, usage: dict[str, Usage]
+    ) -> Reply | None:
         """Return the first reply, or None if the model or a filter spoiled it, which an episode may not repeat."""
         try:
-            return await self._ask(messages, tools, spent, self._attempts, checking=True)
+            return await self._ask(messages, tools, usage, self._attempts, checking=True)
         except Overflow as fault:
             step = "Give it a longer context, or a smaller max_tokens."
             raise self._refusal(f"cannot hold even its first prompt. {fault}", step) from None
@@ -194,7 +198,7 @@ class Model:
             if error.fault.kind == "filter":
                 return None
             if self._adapt(error):
-                return await self._check_opening(messages, tools, spent)
+                return await self._check_opening(messages, tools, usage)
             step = advice.after_failed_check(self.role, error.fault, error.cause, bool(tools))
             if await self._needs_user_first(error, messages, tools):
                 step = advice.user_first(self.role.name)
@@ -223,13 +227,13 @@ class Model:
         if len(shorter) == len(messages) or self.role.params.get("user_first") or not about_request:
             return False
         try:
-            await self._ask(shorter, tools, Usage(), attempts=1)
+            await self._ask(shorter, tools, {}, attempts=1)
         except (ModelFault, ProviderError):
             return False
         return True
 
     async def _check_result(
-        self, opening: list[Message], call: Message, tools: list[Json] | None, spent: Usage
+        self, opening: list[Message], call: Message, tools: list[Json] | None, usage: dict[str, Usage]
     ) -> Message | None:
         """Send the model's own call back with a result, which finds a template or a provider that refuses either."""
         functions = [each["function"] for each in call["tool_calls"]]
@@ -247,7 +251,7 @@ class Model:
         ]
         attempts = min(self._attempts, FEW_ATTEMPTS)
         try:
-            return (await self._ask([*opening, call, *results], tools, spent, attempts, checking=True)).message
+            return (await self._ask([*opening, call, *results], tools, usage, attempts, checking=True)).message
         except ModelFault:
             return None
         except ProviderError as error:

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tau_harness.models.text import parsed
 from tau_harness.models.transport import Json, objects_in
 
 _ABOVE = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
@@ -35,8 +36,10 @@ def tokens_in(body: Json) -> Tokens | None:
 
 def _count(usage: Json, *names: str) -> int:
     for name in names:
-        if re.fullmatch(r"[1-9]\d{0,11}(?:\.0)?", text := str(usage.get(name))):
-            return int(float(text))
+        count = usage.get(name)
+        count = parsed(count) if isinstance(count, str) else count
+        if isinstance(count, int | float) and 0 < count < 1e12:
+            return int(count)
     return 0
 
 

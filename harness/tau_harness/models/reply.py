@@ -5,6 +5,7 @@ goes back to the provider as it came, since it may be a signature that the provi
 """
 
 from collections.abc import Collection
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tau_harness.errors.blame import Evidence, whose_fault
@@ -48,7 +49,7 @@ def read_reply(body: Json, offered: Collection[str], alternatives: bool = False)
     _raise_reported_error(body, choices)
     message, written = _message(choices)
     ending = _ending(choices, has_text=bool(message["content"]))
-    was_cut = any(whose_fault(Evidence(finish_reason=reason)).kind == "output limit" for reason in ending)
+    was_cut = any(_kind_of(reason) == "output limit" for reason in ending)
     doubts = [REPLY_CUT] if was_cut else []
     if not written:
         words = spoken(message["content"] or "")
@@ -123,9 +124,7 @@ def _ending(choices: list[Json], has_text: bool) -> list[str]:
             continue
         for reason in (str(each) for each in (native, choice.get("finish_reason")) if each):
             # With no words, Anthropic's `refusal` is the work of a classifier.
-            kind = (
-                "filter" if reason == "refusal" and not has_text else whose_fault(Evidence(finish_reason=reason)).kind
-            )
+            kind = "filter" if reason == "refusal" and not has_text else _kind_of(reason)
             if kind == "filter":
                 named = details.get("block_reason") or reason
                 reason = "content_filter" if reason == "refusal" else reason
@@ -134,6 +133,11 @@ def _ending(choices: list[Json], has_text: bool) -> list[str]:
                 raise RequestError(f"the reply broke off with the finish reason {reason}", finish_reason=reason)
             reasons.append(reason)
     return reasons
+
+
+@lru_cache(maxsize=64)  # it is asked at every reply
+def _kind_of(finish_reason: str) -> str:
+    return whose_fault(Evidence(finish_reason=finish_reason)).kind
 
 
 def _own_message(choice: Json) -> Json:

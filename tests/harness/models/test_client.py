@@ -222,6 +222,9 @@ async def test_a_rate_limit_is_waited_out_by_every_caller(provider, monkeypatch)
         ("OK", ("--agent-params", '{"fallbacks": [{"accessToken": "sk-1"}]}'), "would be stored"),
         ("OK", ("--agent-params", '{"api_base": "http://me:sk-1@127.0.0.1"}'), "would be stored"),
         ("OK", ("--agent-params", "[1]"), "JSON object"),
+        ("OK", ("--agent-params", '{"stream": "yes"}'), "true or false"),
+        ("OK", ("--agent-params", '{"transport": "curl"}'), '"direct" or "litellm"'),
+        ("OK", ("--agent-params", '{"input_cost_per_token": "1"}'), "number of dollars"),
         ("OK", ("--max-cost", 1), "no known price"),
     ],
 )

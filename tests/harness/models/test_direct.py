@@ -144,6 +144,13 @@ async def test_a_key_follows_a_redirect_only_within_its_server(provider, model_a
     assert len(other.requests) == 1
 
 
+def test_a_key_with_a_line_break_is_refused_and_not_shown(model_at, monkeypatch):
+    monkeypatch.setenv("MINE", "sk-mine\n")
+    with pytest.raises(InputError, match="line break") as raised:
+        model_at(URL, key_var="MINE")
+    assert "sk-mine" not in str(raised.value)
+
+
 async def test_redirects_in_a_circle_end(provider, model_at):
     with pytest.raises(ProviderError, match="redirects"):
         await model_at(provider(lambda _: moved("/chat/completions"))).complete(HELLO, {})
