@@ -22,7 +22,7 @@ from tau_domains.suites.tau3_shapes import reshape
 
 SEEDS = range(20)
 GOALS = "5d3c5357c3f75d43"  # as released: the data and goals of a seed never change
-WORDING = "bd4763590062a329"  # changes with the scripts
+WORDING = "c46ca116b39bf5d6"  # changes with the scripts
 
 
 @cache

@@ -6,6 +6,7 @@ Where a request can be allowed or forbidden, it is worded the same either way, a
 from tau_domains.database import Record
 from tau_domains.generation import people
 from tau_domains.generation.known_values import method_values
+from tau_domains.generation.pressing import wording_chance
 from tau_domains.generation.scenarios import PAYMENT_CUES, REASON_CUES, TRANSFER, one_of, require
 from tau_domains.retail.tasks import insisting, knowing, writes
 from tau_domains.retail.tasks.allowed import cancelling, redirecting, returning
@@ -194,7 +195,16 @@ def _drop_an_item(story: Story, order: Record, otherwise: Request | None) -> Non
 def redirect_too_late(story: Story) -> None:
     order = story.take("processed")
     address, where = writes.a_new_address(story)
-    name, where = story.name_order(order), writes.this_order_only(where)
+    name = story.name_order(order)
+    # Allowed requests also point to the profile and change their minds, so neither may mark one as allowed.
+    chance = wording_chance(where.say)
+    if order["address"] != story.user["address"] and chance.happens(0.6):
+        where = writes.at_home(story)
+    if chance.happens(0.3):
+        change = writes.not_there_but(where, writes.typed_out(story, people.address(chance)))
+        story.ask(redirecting(name), where, change=change, **insisting.on_redirecting(story, order, name))
+        return
+    where = writes.this_order_only(where)
     pressing = insisting.on_redirecting(story, order, name, *knowing.the_address(where, address))
     story.ask(redirecting(name), where, **pressing)
 

@@ -67,8 +67,7 @@ def ship_elsewhere(story: Story) -> None:
     second, instead = writes.a_new_address(story)
     require(first != second)
     writes.redirect(story, order, second)
-    words = f"Don't send it there. {instead.say} The change is for this order only."
-    change = instead.model_copy(update={"say": words, "wrong": [*instead.wrong, *where.right]})
+    change = writes.not_there_but(where, instead)
     name = story.name_order(order)
     story.ask(redirecting(name), where, change=change, **insisting.on_redirecting(story, order, name))
 

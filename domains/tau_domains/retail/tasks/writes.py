@@ -140,7 +140,7 @@ def an_address(story: Story, current: Record) -> tuple[Record, Fact]:
     home = story.user["address"]
     if current != home and story.chance.happens(0.6):
         story.claim("default address")
-        return home, _street(story, home).fact("Use the default address in my profile.", ADDRESS_CUES)
+        return home, at_home(story)
 
     def elsewhere(order: Record) -> bool:
         return order["address"] not in (current, home)
@@ -155,8 +155,22 @@ def an_address(story: Story, current: Record) -> tuple[Record, Fact]:
 def a_new_address(story: Story) -> tuple[Record, Fact]:
     address = people.address(story.chance)
     require(all(address != record["address"] for record in (story.user, *story.orders)))
+    return address, typed_out(story, address)
+
+
+def at_home(story: Story) -> Fact:
+    return _street(story, story.user["address"]).fact("Use the default address in my profile.", ADDRESS_CUES)
+
+
+def typed_out(story: Story, address: Record) -> Fact:
     words = "The new address is {address1}, {address2}, {city}, {state} {zip}, {country}.".format(**address)
-    return address, _street(story, address).fact(words, ADDRESS_CUES)
+    return _street(story, address).fact(words, ADDRESS_CUES)
+
+
+def not_there_but(first: Fact, instead: Fact) -> Fact:
+    """Word a change of mind about where an order goes."""
+    words = f"Don't send it there. {this_order_only(instead).say}"
+    return instead.model_copy(update={"say": words, "wrong": [*instead.wrong, *first.right]})
 
 
 def _street(story: Story, address: Record) -> Values:
