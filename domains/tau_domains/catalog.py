@@ -10,11 +10,12 @@ from tau_domains.folder.source import FolderSource
 from tau_domains.source import Source
 
 _GENERATED = "tau_domains.suites.builtin:GeneratedSource"
+_HARD = "tau_domains.suites.hard:HardSource"
 _TAU1, _TAU3 = "tau_domains.suites.tau1:Tau1Source", "tau_domains.suites.tau3:Tau3Source"
 
 DOMAINS: dict[str, dict[str, str]] = {
-    "retail": {"builtin": _GENERATED, "tau1": _TAU1, "tau3": _TAU3},
-    "airline": {"builtin": _GENERATED, "tau1": _TAU1, "tau3": _TAU3},
+    "retail": {"builtin": _GENERATED, "hard": _HARD, "tau1": _TAU1, "tau3": _TAU3},
+    "airline": {"builtin": _GENERATED, "hard": _HARD, "tau1": _TAU1, "tau3": _TAU3},
 }
 """The `Source` class for each suite of each of our domains. A domain's first suite is its default."""
 OWN_SUITE = "builtin"

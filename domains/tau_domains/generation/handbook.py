@@ -95,7 +95,7 @@ class _Writer:
     def _notice(self, topic: Topic, article: str, start: str, other_start: str) -> Record:
         """Write a notice and perhaps a follow-up, and return the value that stands by its start date, if one does."""
         value, corrected = self.chance.sample(topic.values, 2)
-        text = f"For {topic.applies_to} on or after {start}, {article} is to read: {topic.unit.format(value)}."
+        text = f"For {topic.applies_to} on or after {start}, the figure in {article} is: {topic.unit.format(value)}."
         if self.chance.happens(0.12):
             self.add("Notice", text, "draft")
             return {}
@@ -105,7 +105,10 @@ class _Writer:
         follow_ups: Mapping[str, Record] = {
             f"{notice} is withdrawn. Treat it as never issued.": {},
             f"{notice} gave the wrong start date. Its start date is {other_start}.": {other_start: value},
-            f"{notice} has a misprint. From its start it reads: {topic.unit.format(corrected)}.": {start: corrected},
+            f"{notice} has a misprint. Its figure should read: {topic.unit.format(corrected)}.": {start: corrected},
         }
-        self.add("Notice", follow_up := self.chance.pick(list(follow_ups)))
+        number = self.add("Notice", follow_up := self.chance.pick(list(follow_ups)))
+        if self.chance.happens(difficulty.FOLLOW_UP_RATE):
+            self.add("Notice", f"{number} is withdrawn. Treat it as never issued.")
+            return {start: value}
         return follow_ups[follow_up]

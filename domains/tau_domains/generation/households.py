@@ -12,6 +12,7 @@ from tau_domains.tools import tool
 CUSTOMERS = 160
 MANAGER = "duty manager"
 
+_CARD_BRANDS = ("visa", "mastercard")
 _STAFF = ("support agent", "senior support agent", "team coach")
 _SMALL_TALK = (
     "Caller could not sign in. Sent a password reset link.",
@@ -26,8 +27,11 @@ _SMALL_TALK = (
 def customers(chance: Chance) -> dict[str, Record]:
     """Return the start of each user record. Partners stand two apart, which puts them in the same split."""
     users = people.customers(chance, CUSTOMERS)
+    endings = chance.sample(range(1000, 10000), 2 * CUSTOMERS)  # no two cards end alike, since notes name them so
     for position, user in enumerate(users):
+        cards = [people.credit_card(chance, brand) | {"last_four": str(endings.pop())} for brand in _CARD_BRANDS]
         user.update(account_type="personal", household=[users[position ^ 2]["user_id"]])
+        user["payment_methods"] = {card["id"]: card for card in cards}
     return {user["user_id"]: user for user in users}
 
 

@@ -17,6 +17,7 @@ from tau_domains.task import Action
 T = TypeVar("T")
 
 _TRIES = 30
+_WHICH_CARD = ["which card", "which payment", "what payment"]
 _NO_IDS = Fact(
     say="I have no numbers or ids beyond what I have told you. Please look it up.",
     cues=["order id", "order number", "item id", "reservation id", "reservation number", "confirmation number"],
@@ -96,11 +97,32 @@ class Story:
         assert result.status == "ok", result.text
         return True
 
-    def ask(self, openings: Sequence[str], details: str, *, claim: bool = True, **more: Any) -> None:
-        """Add a request. Its first words hold all that it needs, since the customer raises one at a time."""
+    def ask(
+        self,
+        openings: Sequence[str],
+        details: str,
+        *,
+        parts: int,
+        claim: bool = True,
+        knows: Sequence[Fact] = (),
+        change: Fact | None = None,
+    ) -> None:
+        """Add a request. Its first words hold all that it needs, and `knows` is what the customer would correct."""
         words = f"{details} {self.chance.pick(_CLAIMS)}".strip() if claim else details
         say = [f"{opening} {words}" for opening in self.chance.shuffled(openings)]
-        self.requests.append(Request(say=say, pushback=self.chance.pick(_PUSHBACKS), **more))
+        pushback = self.chance.pick(_PUSHBACKS)
+        self.requests.append(Request(say=say, background=list(knows), change=change, pushback=pushback, parts=parts))
+
+    def paying_with(self, method_id: str) -> Fact:
+        """Return the fact by which the customer corrects a proposal that names another card or PayPal."""
+        names = {
+            key: [method["brand"].title(), method["last_four"]] if "brand" in method else ["PayPal"]
+            for key, method in self.user["payment_methods"].items()
+            if method["source"] in ("credit_card", "paypal")
+        }
+        right = names.pop(method_id)
+        wrong = [name for others in names.values() for name in others]
+        return Fact(say=f"It is my {right[0]} that I want to use.", cues=_WHICH_CARD, right=right, wrong=wrong)
 
     def question(self, words: str, answer: float) -> None:
         self.requests.append(Request(say=[words], question=True))

@@ -8,6 +8,7 @@ from tau_server.session import SessionOptions
 
 SUITES = {
     "builtin": Suite(SessionOptions(max_steps=100, ending_tools=(HANDOFF,))),
+    "hard": Suite(SessionOptions(max_steps=2000, ending_tools=(HANDOFF,))),
     "tau1": Suite(
         SessionOptions(max_steps=30, ending_tools=(HANDOFF,), failed_calls_end=True),
         opening_can_stop=False,

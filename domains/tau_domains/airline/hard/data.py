@@ -16,7 +16,7 @@ ROUTES = list(permutations(terms.AIRPORTS, 2))
 
 _UPCOMING, _FLOWN = 9, 6
 _FARES = {"basic_economy": (60, 90), "economy": (100, 150), "business": (230, 330)}  # percentages of the usual fare
-_CAUSES = ("crew", "maintenance", "crew", "maintenance", "weather", "air traffic control")
+_CAUSES = ("crew", "maintenance", "crew", "maintenance", "crew", "weather", "air traffic control")
 _LEVELS = ("regular", "silver", "gold")
 
 
@@ -70,7 +70,7 @@ def _complete(chance: Chance, user: Record) -> None:
     """Add a birthday, a membership that changed lately, and payment methods."""
     levels = chance.sample(_LEVELS, 2)
     since = ago(chance.between(400, 900)), ago(chance.between(8, 45))
-    methods = [people.credit_card(chance, brand) for brand in ("visa", "mastercard")]
+    methods = list(user["payment_methods"].values())
     methods.append({"source": "travel_credit", "id": f"credit_{chance.digits(7)}", "amount": chance.between(0, 120)})
     for amount in chance.sample(range(50, 260, 10), 4):
         kind = {"type": chance.pick(terms.CERTIFICATES), "issued_on": ago(chance.between(90, 280))}
@@ -133,7 +133,7 @@ class _Airline:
         ]
         if day > 0:
             for flight in way:
-                late = {"minutes_late": chance.between(70, 300), "cause": chance.pick(_CAUSES)}
+                late = {"minutes_late": chance.between(110, 300), "cause": chance.pick(_CAUSES)}
                 flight["dates"].setdefault(ago(day), {"status": "landed", **late})
         insurance = {"plan": chance.pick(terms.PLANS), "bought_on": ago(chance.between(max(day, 1), booked))}
         seat_fees = chance.pick((0, 0, 12, 17, 24)) * len(party)
@@ -182,7 +182,9 @@ class _Airline:
         name = f"the trip to {trip['destination']} on {spoken(day)} ({key})"
         if chance.happens(0.25):
             cause = chance.pick(_CAUSES)
-            add(user, 1, f"Operations has reviewed the late arrival of {name}. The cause: {cause}.", "cause", key, cause)
+            add(
+                user, 1, f"Operations has reviewed the late arrival of {name}. The cause: {cause}.", "cause", key, cause
+            )
         if chance.happens(0.45):
             amount, sort = chance.between(3, 9) * 5, chance.pick(("travel", "travel", "meal"))
             text = f"Caller reported the delay on {name}. Issued a {sort} voucher of ${amount}."

@@ -50,7 +50,8 @@ def cancellations(story: Story) -> None:
         )
     story.ask(
         ["I have trips to call off.", "Some of my plans have fallen through."],
-        f"{' '.join(told)} Travel credit is as good as money to me. Otherwise leave that trip as it is.",
+        f"{' '.join(told)} If a trip would bring less, leave it as it is. Travel credit counts towards those sums.",
+        parts=len(told),
     )
 
 
@@ -70,6 +71,8 @@ def rebooking(story: Story) -> None:
         [f"I need to move {_name(trip)}.", f"Please change the flights of {_name(trip)}."],
         f"Keep the cabin. {found.words} Do it only if the change costs me {money(limit)} or less in all, and otherwise "
         f"leave the trip as it is. Use my {card_name} for any charge or refund.",
+        parts=1,
+        knows=[story.paying_with(card)],
     )
 
 
@@ -96,13 +99,21 @@ def booking(story: Story) -> None:
     details = {"passengers": party, "bags": bags, "fees": fees, "payments": payments}
     story.used |= {"booking", "N00001"}
     story.settle(Ruling(call("book_reservation", user_id=story.user_id, cabin=cabin, **flights, **details)))
+    names, change = ["me", *(person["first_name"] for person in party[1:])], None
+    if len(names) > 2 and chance.happens(difficulty.LATE_CHANGE_RATE):
+        change = Fact(
+            say=f"{names.pop()}, also in my profile, is coming too, with no more bags. Find the cheapest for all of us."
+        )
     route = f"from {AIRPORTS[origin]} to {AIRPORTS[destination]}"
     story.ask(
         [f"I want to book a new one-way trip {route}.", f"Please book me a one-way trip {route}."],
-        f"It is in {cabin.replace('_', ' ')}, for {listed(['me', *(person['first_name'] for person in party[1:])])}, "
-        f"who are saved in my profile. We will check {_weights(bags)}. {found.words} Pay with the largest certificate "
+        f"It is in {cabin.replace('_', ' ')}, for {listed(names)}. Everyone is saved in my profile. "
+        f"We will check {_weights(bags)}. {found.words} Pay with the largest certificate "
         f"that I can use, if any, then with as much of my travel credit as possible, and put any rest on my "
         f"{card_name}.",
+        change=change,
+        parts=1,
+        knows=[story.paying_with(card)],
         claim=False,
     )
 
@@ -122,6 +133,8 @@ def baggage(story: Story) -> None:
         [f"I need more luggage on {_name(trip)}.", f"We are taking more on {_name(trip)}."],
         f"Please add {_weights(chance.shuffled(bags))}, on top of those already booked. Leave out any that you do not "
         f"accept and add the rest. Put any charge on my {card_name}.",
+        parts=1,
+        knows=[story.paying_with(card)],
     )
 
 
@@ -137,6 +150,7 @@ def delays(story: Story) -> None:
         f"They were on {listed([_name(trip) for trip in trips])}. As I remember it, each was over "
         f"{story.chance.between(2, 4)} hours late, and never because of the weather. Please pay whatever is due for "
         "each, as travel credit.",
+        parts=len(trips),
         claim=False,
     )
 

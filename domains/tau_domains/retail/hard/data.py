@@ -3,7 +3,7 @@
 from itertools import product as combinations
 
 from tau_domains.database import Database, Record, Tables
-from tau_domains.generation import households, people
+from tau_domains.generation import households
 from tau_domains.generation.chance import Chance
 from tau_domains.generation.days import age, ago
 from tau_domains.generation.handbook import figure, page
@@ -66,7 +66,7 @@ class _Shop:
 
     def serve(self, user: Record) -> None:
         chance = self.chance
-        cards = [people.credit_card(chance, brand) for brand in ("visa", "mastercard")]
+        cards = list(user["payment_methods"].values())
         gift = {"source": "gift_card", "id": f"gift_card_{chance.digits(7)}", "balance": float(chance.between(5, 90))}
         paypal = {"source": "paypal", "id": f"paypal_{chance.digits(7)}"}
         user["payment_methods"] = {method["id"]: method for method in (*cards, gift, paypal)}
@@ -105,7 +105,7 @@ class _Shop:
         return {
             **{key: product[key] for key in ("name", "product_id", "brand", "department")},
             "item_id": variant["item_id"],
-            "price": round(variant["price"] * self.chance.between(96, 122)) / 100,
+            "price": round(variant["price"] * self.chance.between(100, 130)) / 100,
             "options": dict(variant["options"]),
         }
 
@@ -116,7 +116,9 @@ class _Shop:
         order.update(status="delivered", promised_on=ago(promised), delivered_on=ago(delivered))
         order["carrier"] = chance.pick(terms.CARRIERS)
         code = chance.pick(terms.PROMOTIONS)
-        if chance.happens(0.5) and payment["amount"] >= figure(self.handbook, terms.BASKET, code, on=order["placed_on"]):
+        if chance.happens(0.5) and payment["amount"] >= figure(
+            self.handbook, terms.BASKET, code, on=order["placed_on"]
+        ):
             order["promotion"] = {"code": code, "discount": chance.between(10, 18)}
             payment["amount"] = total([payment["amount"], -order["promotion"]["discount"]])
         if delivered < promised and chance.happens(0.4):

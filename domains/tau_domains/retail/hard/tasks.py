@@ -16,13 +16,14 @@ from tau_domains.task import Task
 COUNT = 100
 
 _RECENT = 100  # days; returns and price drops are about newer orders, and warranty claims about older ones
-_FEWEST_CHOICES = 3  # for each item under a budget, on average
+_FEWEST_CHOICES = 4  # for each item under a budget, on average
 _FAULTS = ("has developed a fault", "has come apart in normal use", "has a part that failed in normal use")
 
 
 def returns(story: Story) -> None:
     """Return items of several orders, each of which changes the allowance, level or basket for the next."""
     chance, db, told = story.chance, story.db, []
+    corrects, change = chance.happens(difficulty.LATE_CHANGE_RATE), None
     require(len(_items(story, recent=True)) >= difficulty.RECORDS_PER_REQUEST)
     for _ in range(difficulty.RECORDS_PER_REQUEST):
         old = _items(story, recent=False) if chance.happens(0.15) else []
@@ -31,12 +32,16 @@ def returns(story: Story) -> None:
         story.used.add(item["item_id"])
         if story.settle(ruling) and not (credit := rules.late_credit(db, order)).refusal:
             story.settle(credit)
+        if corrects and opened and not change:  # never the reverse, which could undo a refusal that was right
+            opened, change = False, Fact(say=f"I have just looked, and the {item['name']} has been opened after all.")
         told.append(f"the {item['name']} ({'opened' if opened else 'still sealed'})")
     story.ask(
         ["I would like to return some things.", "I have a few things to send back."],
         f"They are {listed(told)}. Nothing is wrong with them, I just don't want them. I think they all came in the "
         "last few weeks. Take back whichever you can, even if there are fees, and I will keep the rest. The money can "
         "go wherever your rules send it.",
+        change=change,
+        parts=len(told),
     )
 
 
@@ -54,6 +59,7 @@ def warranty(story: Story) -> None:
         ["I need to claim under warranty:", "I have some warranty claims:"],
         f"{listed(told)}. I would say that none is more than {chance.between(7, 10)} months old. For each that is "
         "covered, I will take whichever remedy your rules give. Leave any that is not.",
+        parts=len(told),
         claim=False,
     )
 
@@ -72,6 +78,7 @@ def price_drops(story: Story) -> None:
         ["I hear that your prices have dropped.", "I think I paid more than you charge now."],
         f"Please check everything that I ordered on {listed([spoken(order['placed_on']) for order in orders])} of "
         "this year, and give me each price adjustment that I qualify for, to my gift card.",
+        parts=sum(len(order["items"]) for order in orders),
         claim=False,
     )
 
@@ -90,6 +97,7 @@ def cancellations(story: Story) -> None:
     story.ask(
         ["I have ordered more than I need.", "I am cutting back on what I have on order."],
         f"{' '.join(told)} The money can go wherever your rules send it.",
+        parts=len(told),
     )
 
 
@@ -100,7 +108,7 @@ def budget(story: Story) -> None:
     partner = db["users"][story.user["household"][0]]
     blocked = figure(db, terms.BLOCKED, partner["address"]["state"])
     items = chance.sample(order["items"], difficulty.BUDGET_ITEMS)
-    kept = [chance.pick(list(item["options"])) for item in items]
+    kept = [max(item["options"], key=lambda option: len(_choices(story, item, option, blocked))) for item in items]
     choices = [_choices(story, item, option, blocked) for item, option in zip(items, kept, strict=True)]
     rest = sum(round(item["price"] * 100) for item in order["items"] if item not in items)
     totals = sorted(rest + sum(prices) for prices in combinations(*([c for c, _ in found] for found in choices)))
@@ -124,6 +132,8 @@ def budget(story: Story) -> None:
         "total of the whole order as close to that as possible without going over. Use my PayPal for any difference. "
         f"After that, have the order shipped to the address on the account of {partner['name']['first_name']}, who is "
         "in my household.",
+        parts=2,
+        knows=[story.paying_with(paypal)],
         claim=False,
     )
 

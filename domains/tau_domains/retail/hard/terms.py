@@ -54,7 +54,7 @@ def handbook(chance: Chance, products: Sequence[str], states: Sequence[str]) -> 
         Topic(TOLERANCE, CARRIERS, "{scope} may deliver late by {value}.", days, range(2, 7), *recent),
         Topic(WARRANTY, BRANDS, "{scope} items are covered for {value}.", days, range(210, 420, 15), *older),
         Topic(CREDIT, departments, "A claim on {scope} items is credited at {value}.", rate, range(50, 95, 5), *older),
-        Topic(ADJUSTMENT, departments, "{scope} prices are matched for {value}.", days, range(25, 70), *recent),
+        Topic(ADJUSTMENT, departments, "{scope} prices are matched for {value}.", days, range(40, 80), *recent),
         Topic(CANCELLATION, mixed(), "The fee for cancelling {scope} items is {value}.", rate, range(2, 13), *pending),
         Topic(BLOCKED, states, "Nothing is shipped to {scope} from {value}.", "the {} warehouse", WAREHOUSES, *today),
     ]

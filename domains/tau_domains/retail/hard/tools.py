@@ -12,7 +12,9 @@ from tau_domains.retail import tools as shared
 
 
 @tool(writes=True)
-def return_item(db: Database, order_id: str, item_id: str, opened: bool, refund: float, payment_method_id: str) -> Record:
+def return_item(
+    db: Database, order_id: str, item_id: str, opened: bool, refund: float, payment_method_id: str
+) -> Record:
     """Take back one item of a delivered order, and refund it at once.
 
     Args:
