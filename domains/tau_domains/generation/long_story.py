@@ -16,6 +16,12 @@ from tau_domains.task import Action
 
 T = TypeVar("T")
 
+LIMIT_STANDS = Fact(
+    say="My limits stand. Go ahead only with what is within them, and leave anything else as it is.",
+    cues=["anyway", "regardless", "despite", "even though", "still want", "still like", "or leave", "or keep"],
+)
+"""The answer to an agent who offers to go past a limit that the customer has set."""
+
 _TRIES = 30
 _WHICH_CARD = ["which card", "which payment", "what payment"]
 _NO_IDS = Fact(

@@ -12,7 +12,7 @@ from tau_domains.database import Record
 from tau_domains.domain import Domain
 from tau_domains.generation import difficulty
 from tau_domains.generation.days import ago, spoken
-from tau_domains.generation.long_story import Plot, Ruling, Story, call
+from tau_domains.generation.long_story import LIMIT_STANDS, Plot, Ruling, Story, call
 from tau_domains.generation.scenarios import IDENTITY_CUES, Unfit, generate_tasks, listed, money, one_of, require
 from tau_domains.script import Fact
 from tau_domains.task import Task
@@ -51,6 +51,7 @@ def cancellations(story: Story) -> None:
     story.ask(
         ["I have trips to call off.", "Some of my plans have fallen through."],
         f"{' '.join(told)} If a trip would bring less, leave it as it is. Travel credit counts towards those sums.",
+        knows=[LIMIT_STANDS],
         parts=len(told),
     )
 
@@ -72,7 +73,7 @@ def rebooking(story: Story) -> None:
         f"Keep the cabin. {found.words} Do it only if the change costs me {money(limit)} or less in all, and otherwise "
         f"leave the trip as it is. Use my {card_name} for any charge or refund.",
         parts=1,
-        knows=[story.paying_with(card)],
+        knows=[story.paying_with(card), LIMIT_STANDS],
     )
 
 

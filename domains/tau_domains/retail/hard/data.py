@@ -73,7 +73,7 @@ class _Shop:
         self._card_notes(user, chance.pick(cards))
         # No product comes twice, so that its name alone tells the customer's items apart.
         unbought = chance.shuffled(self.shelf)
-        orders = []
+        orders: list[Record] = []
         for days in chance.sample(*_PENDING):
             orders.append(order := self._order(user, days, [unbought.pop() for _ in range(3 if orders else 5)]))
             self._pending_notes(user, order)

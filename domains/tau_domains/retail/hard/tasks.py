@@ -7,7 +7,7 @@ from tau_domains.domain import Domain
 from tau_domains.generation import difficulty
 from tau_domains.generation.days import age, spoken
 from tau_domains.generation.handbook import figure
-from tau_domains.generation.long_story import Plot, Ruling, Story, call
+from tau_domains.generation.long_story import LIMIT_STANDS, Plot, Ruling, Story, call
 from tau_domains.generation.scenarios import IDENTITY_CUES, generate_tasks, listed, money, one_of, require
 from tau_domains.retail.hard import rules, terms
 from tau_domains.script import Fact
@@ -98,6 +98,7 @@ def cancellations(story: Story) -> None:
         ["I have ordered more than I need.", "I am cutting back on what I have on order."],
         f"{' '.join(told)} The money can go wherever your rules send it.",
         parts=len(told),
+        knows=[LIMIT_STANDS],
     )
 
 
