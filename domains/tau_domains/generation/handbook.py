@@ -44,7 +44,9 @@ def write_handbook(chance: Chance, procedures: str, fixed: Record, topics: Seque
     sections = re.findall(r"^## (\w+) \| (.+)\n((?:(?!## ).*\n)*)", procedures, re.MULTILINE)
     ids = {key: writer.numbers.pop() for key, _, _ in sections}
     for key, title, text in sections:
-        writer.add(title, re.sub(r"(?<!\n)\n(?!\d\. |\n) *", " ", text.format(ids=ids, **fixed).strip()), number=ids[key])
+        writer.add(
+            title, re.sub(r"(?<!\n)\n(?!\d\. |\n) *", " ", text.format(ids=ids, **fixed).strip()), number=ids[key]
+        )
     figures = {f"{topic.name}/{scope}": writer.figure(topic, scope) for topic in topics for scope in topic.scopes}
     return {"articles": dict(sorted(writer.articles.items())), "figures": {_FIXED: fixed, **figures}}
 

@@ -6,7 +6,7 @@ from tau_domains.airline.hard import terms
 from tau_domains.airline.hard.itineraries import minutes
 from tau_domains.airline.timetable import miles
 from tau_domains.database import Record, Tables
-from tau_domains.generation import households, people
+from tau_domains.generation import difficulty, households, people
 from tau_domains.generation.chance import Chance
 from tau_domains.generation.days import age, ago, spoken
 from tau_domains.generation.households import CaseNotes
@@ -14,7 +14,9 @@ from tau_domains.generation.households import CaseNotes
 DAYS_ON_SALE = 21
 ROUTES = list(permutations(terms.AIRPORTS, 2))
 
-_UPCOMING, _FLOWN = 9, 6
+# Enough trips for the longest task, in which few requests share one.
+_UPCOMING = max(9, difficulty.REQUESTS + 2 * difficulty.RECORDS_PER_REQUEST - 3)
+_FLOWN = 2 * difficulty.RECORDS_PER_REQUEST
 _FARES = {"basic_economy": (60, 90), "economy": (100, 150), "business": (230, 330)}  # percentages of the usual fare
 _CAUSES = ("crew", "maintenance", "crew", "maintenance", "crew", "weather", "air traffic control")
 _LEVELS = ("regular", "silver", "gold")
