@@ -28,12 +28,13 @@ def hard(name, seed=0):
 
 def outcomes(name, seed, agent, folder):
     path = folder / f"{agent}.db"
-    harness("run", "--server", name, "--suite", "hard", "--seed", seed, "--agent", agent, "--limit", 3, "--out", path)
+    harness("run", "--server", name, "--suite", "hard", "--seed", seed, "--agent", agent, "--out", path)
     return [(episode.outcome, episode.ending) for episode in episodes(path)]
 
 
 @pytest.mark.parametrize("seed", SEEDS if EVERYTHING else [0])
-def test_only_the_oracle_passes(name, seed, tmp_path):
+def test_only_the_oracle_passes(name, seed, tmp_path, monkeypatch):
+    monkeypatch.setattr(f"tau_domains.{name}.hard.tasks.COUNT", 3)
     assert outcomes(name, seed, "oracle", tmp_path) == [("passed", "customer_left")] * 3
     if seed < 3:
         assert outcomes(name, seed, "null", tmp_path) == [("failed", "customer_left")] * 3
