@@ -65,7 +65,9 @@ class Environment:
                     await plan.check(self._unchecked[0])
                 self._unchecked.pop(0)
         # A store of its own, so that a rollout which the trainer abandons is simply collected.
-        session = await LocalControl(SessionStore(plan.benchmark.domain)).open(await plan.session_options(chosen))
+        session = await LocalControl(SessionStore(plan.benchmark.domain)).open(
+            await plan.session_options(chosen, trial)
+        )
         rollout = Rollout(plan, chosen, plan.agent_context(session, Episode(task=chosen.id, trial=trial)))
         await rollout._advance(None)
         return rollout

@@ -19,6 +19,7 @@ Ending = Literal[
     "wrong_write",  # aborted, but after a write that had already failed it
     "aborted",  # by something that the agent did not cause
 ]
+Injected = Literal["before", "after"]
 ENDINGS = get_args(Ending)
 NORMAL_ENDINGS: tuple[Ending, ...] = ("customer_left", "handoff", "agent_left")
 CALLS = ("call", "customer_call")
@@ -46,6 +47,8 @@ class Event(BaseModel):
     ignored: tuple[str, ...] = ()
     """The names of arguments from an outside client that were left out, because the tool has no use for them."""
     status: Status = "ok"
+    injected: Injected | None = None
+    """`--flaky` failed this call before or after it took effect. `text` is the error, and `status` the truth."""
     client: dict[str, str] | None = None
     ending: Ending | None = None
     evidence: str = ""

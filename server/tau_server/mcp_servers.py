@@ -12,7 +12,7 @@ from mcp.server import Server
 from tau_domains.domain import Domain, Result
 from tau_domains.shared_tools import HANDOFF
 from tau_domains.task import Side
-from tau_server import prompts
+from tau_server import flaky, prompts
 from tau_server.client_info import Context, caller, client_of, remember_caller
 from tau_server.lenient import DECODED, decode_whole_arguments, repair
 from tau_server.limits import encodable, limit_violation
@@ -230,7 +230,8 @@ def _taking_session_id(tool: types.Tool) -> types.Tool:
 
 def _welcome(session: Session) -> str:
     options = session.options
-    parts = [prompts.briefing(session.domain.policy if options.policy else None, messaging=options.messaging)]
+    policy = flaky.with_note(session.domain.policy, options.flaky) if options.policy else None
+    parts = [prompts.briefing(policy, messaging=options.messaging)]
     return "\n\n".join(parts + [prompts.opening(event.text) for event in session.log if event.kind == "customer"])
 
 

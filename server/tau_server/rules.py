@@ -35,18 +35,22 @@ class SessionOptions(BaseModel):
     """The names of the tools that the customer has."""
     tool_timeout: float = Field(default=60, gt=0, le=10**6)
     """Seconds after which a call counts as crashed. The tools of a quick domain have no deadline."""
+    flaky: float = Field(default=0, ge=0, le=0.9)
+    """The share of the agent's calls that fail by chance."""
+    flaky_seed: str = Field(default="", max_length=100)
 
 
 class Tally:
     def __init__(self, options: SessionOptions, log: Iterable[Event] = ()) -> None:
         self._options = options
         self._steps = self._errors = self._acts = self._customer_acts = self._calls_to_come = 0
+        self._all_injected = False  # so far, of the calls of a batch
         for event in log:
             self.count(event)
 
     def count(self, event: Event) -> None:
         every = self._options.all_steps_count
-        self._acts += event.kind in ("agent", "call")
+        self._acts += event.kind in ("agent", "call") and not event.injected
         if event.kind in _CUSTOMERS_CALLS:
             self._customer_acts += 1
             if not every:
@@ -60,12 +64,17 @@ class Tally:
                 self._calls_to_come = 0
             case "turn" | "customer_turn":
                 self._steps += 1
-                self._calls_to_come = event.calls
+                self._calls_to_come, self._all_injected = event.calls, True
+            case "call" if event.injected and (self._all_injected or not self._calls_to_come):
+                # A turn in which every call was failed for the agent is no step.
+                self._steps -= self._calls_to_come == 1
+                self._calls_to_come = max(self._calls_to_come - 1, 0)
             case "call" | "customer_call":
                 self._steps += not self._calls_to_come  # a call outside a batch is a turn by itself
                 self._calls_to_come = max(self._calls_to_come - 1, 0)
                 self._steps += every and not self._calls_to_come
-                self._errors += event.status != "ok"
+                self._errors += event.status != "ok" and not event.injected
+                self._all_injected = False
 
     def end_after(self, event: Event) -> Event | None:
         """Return the ending that an event brings about, once it has been counted."""

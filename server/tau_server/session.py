@@ -9,6 +9,7 @@ import anyio
 
 from tau_domains.database import Database
 from tau_domains.domain import Domain, Result
+from tau_server import flaky
 from tau_server.backend import Backend
 from tau_server.limits import encodable, limit_violation
 from tau_server.log import Ending, Event, calls_run
@@ -136,11 +137,16 @@ class Session:
             call.arguments, result = None, Result(f"Error: {problem}", "invalid")
         elif call.side == "customer" and call.name not in self.options.customer_tools:
             result = Result(self.domain.edition.unknown_tool.format(name=call.name), "invalid")
+        elif (fault := flaky.injected(self.options, self.log, call)) == "before":
+            call.injected, result = fault, Result("", "invalid")
         else:
             ran, result = True, await self.backend.call(call.name, call.arguments or {}, call.side)
             if self._aborting:
                 return _TOO_LATE
+            call.injected = None if result.status == "crashed" else fault
         call.text, call.status = result
+        if call.injected:
+            call.text, result = flaky.TIMED_OUT.text, flaky.TIMED_OUT
         await self._append(call)
         if ran:
             self.backend.keep()

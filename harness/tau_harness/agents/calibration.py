@@ -23,6 +23,9 @@ def oracle(setup: AgentSetup) -> Agent:
             async def reply(_words: str) -> str:
                 for action in next(turns, []):
                     await tools.call(action.name, action.arguments)
+                    # It is shown the truth about a call that --flaky failed, which any other agent must read.
+                    while context.session.log[-1].injected == "before":
+                        await tools.call(action.name, action.arguments)
                 return " ".join(["That is done.", *(f"Note: {output} ." for output in task.outputs), "Anything else?"])
 
             yield reply

@@ -29,7 +29,7 @@ def model_agent(setup: AgentSetup) -> Agent:
     domain, suite = setup.benchmark.domain, setup.benchmark.suite
     specs = tool_specs(tool_list(domain, messaging=False))
     method = suite.prompts.in_text.get(setup.settings.agent_strategy, "")
-    prompt = suite.system_prompt(None if setup.settings.no_policy else domain.policy) + setup.examples
+    prompt = suite.system_prompt(setup.benchmark.policy(setup.settings)) + setup.examples
     prompt += fill(method, tools="\n".join(json.dumps(spec["function"]) for spec in specs))
 
     @asynccontextmanager

@@ -155,5 +155,7 @@ def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
     for name, value in values.items():
         if isinstance(value, dict):
             yield from _flat(value, f"{prefix}{name}.")
-        elif value is not False and value != []:  # as good as not set, which is all that a recording can say
+        elif (
+            value is not False and value != [] and (name, value) != ("flaky", 0)
+        ):  # as good as not set, which is all that a recording can say
             yield prefix + name, value

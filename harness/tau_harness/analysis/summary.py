@@ -6,6 +6,7 @@ from functools import cache
 
 from pydantic import BaseModel
 
+from tau_domains.task import Task
 from tau_harness.agents.registry import agent_kind
 from tau_harness.analysis import stats
 from tau_harness.analysis.doubts import Doubts
@@ -26,6 +27,15 @@ class Curve(BaseModel):
     intervals: dict[int, Range] = {}
     bounds: dict[int, Range] = {}
     """The value if every unscored episode failed, and if every one passed."""
+
+
+class KindScore(BaseModel):
+    """The score on the tasks of one kind."""
+
+    tasks: int
+    pass_1: float | None
+    """None while any of their episodes is unscored."""
+    interval: Range | None
 
 
 class Summary(BaseModel):
@@ -52,6 +62,8 @@ class Summary(BaseModel):
     pass_hat_interval: dict[int, Range]
     pass_at_interval: dict[int, Range]
     pass_hat_bounds: dict[int, Range]
+    kinds: dict[str, KindScore]
+    """By the tasks' `kind`, the lowest score first."""
     floor: float
     floor_at_most: float
     """With the tasks on which only a judge could fail an agent that does nothing."""
@@ -96,7 +108,8 @@ def summarise(run: RunReader) -> Summary:
         for name, value in episode.metrics.items():
             measured[name].append(value)
 
-    tasks = list(padded(played, run.trials, stopping).values())
+    by_task = padded(played, run.trials, stopping)
+    tasks = list(by_task.values())
     counts, k = Counter(outcome for trials in tasks for outcome in trials), min(run.trials.values())
     unplayed = counts["unscored"] - unscored.total()
     # Entries of a replayed file that name no task could have gone either way, so each widens the bounds.
@@ -130,6 +143,7 @@ def summarise(run: RunReader) -> Summary:
         pass_hat_interval=hat.intervals,
         pass_at_interval=at.intervals,
         pass_hat_bounds=hat.bounds,
+        kinds=_by_kind(by_task, run.tasks, first_k_pass if stopping else all_pass),
         floor=len(run.floor_tasks) / task_count,
         floor_at_most=(len(run.floor_tasks) + len(run.floor_if_judged)) / task_count,
         strict_pass_hat=strict,
@@ -145,6 +159,18 @@ def summarise(run: RunReader) -> Summary:
         replayed=bool(run.replay),
         identity=identity,
     )
+
+
+def _by_kind(by_task: Mapping[str, Trials], tasks: Mapping[str, Task], estimator: Estimator) -> dict[str, KindScore]:
+    groups: dict[str, list[Trials]] = defaultdict(list)
+    for task, trials in by_task.items():
+        if kind := tasks[task].kind:
+            groups[kind].append(trials)
+    scores = {}
+    for kind, group in groups.items():
+        first = curve(group, 1, estimator)
+        scores[kind] = KindScore(tasks=len(group), pass_1=first.values[1], interval=first.intervals.get(1))
+    return dict(sorted(scores.items(), key=lambda item: (item[1].pass_1 or 0, item[0])))
 
 
 def padded(played: Mapping[str, Trials], planned: Mapping[str, int], stopping: bool = False) -> dict[str, Trials]:

@@ -54,7 +54,7 @@ class Settings:
     server: Annotated[str, _TESTED] = "retail"
     """retail, airline, an installed domain, a domain's folder, or the URL of a running tau-server."""
     suite: Annotated[str | None, _TESTED] = None
-    """builtin (generated, and the default), or Sierra's tau1 or tau3."""
+    """builtin (the default) or hard, which are generated, or Sierra's tau1 or tau3."""
     data: Annotated[Path | None, _TESTED, _FREE] = None
     """A checkout of Sierra's repository. Without it, tau1 and tau3 download their files."""
     split: Annotated[str | None, _TESTED] = None
@@ -67,6 +67,8 @@ class Settings:
     """Only the first N tasks."""
     seed: Annotated[int, _TESTED] = 0
     """Which suite to generate, and how the scripted user words things."""
+    flaky: Annotated[float, _TESTED, Rule(0, 0.9)] = 0
+    """The share of tool calls that time out by chance, before or after they take effect."""
     k: Annotated[int, _TESTED, Parameter(name=("-k", "--trials")), Rule(1, 1_000, for_runs=True)] = 1
     """Trials of each task."""
     domain: Annotated[str | None, _TESTED, _FREE] = None

@@ -30,6 +30,9 @@ def summary_text(summary: Summary) -> str:
         lines.append(
             f"By the stricter verdict, pass^1 is {percent(strict)}. It differs on {_count(differing, 'episode')}."
         )
+    if summary.complete and len(summary.kinds) > 1 and not summary.calibration:
+        scores = (f"{kind} {percent(one.pass_1 or 0)} of {one.tasks}" for kind, one in summary.kinds.items())
+        lines.append(f"pass^1 by kind of task: {', '.join(scores)}.")
     for title, counts in (("Causes of failure", summary.causes), ("Findings, not scored", summary.findings)):
         if counts and not summary.calibration:
             listed = ", ".join(f"{name} {n}" for name, n in counts.items())

@@ -14,6 +14,10 @@ from tau_server.log import Event
 
 SHORT = 160
 SHOWN_DIFFERENCES = 12
+_INJECTED = {
+    "before": "Injected: it timed out, and was never run.",
+    "after": "Injected: it was run, and the answer was lost.",
+}
 _SPEAKERS = {"greeting": "agent", "agent": "agent", "customer": "customer", "turn": "aside"}
 
 
@@ -73,6 +77,8 @@ class Transcript:
         if event.kind == "call":
             call = _call(event.action) if event.arguments is not None else f"{event.name} (unreadable arguments)"
             result = "result" if event.status == "ok" else event.status
+            if event.injected:
+                return [("WRITE" if event.name in self._writes else "call", call), ("flaky", _INJECTED[event.injected])]
             return [("WRITE" if event.name in self._writes else "call", call), (result, self._cut(event.text))]
         if event.ending:
             evidence = f" (Decided by: {event.evidence}.)" if event.evidence else ""

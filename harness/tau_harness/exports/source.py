@@ -7,6 +7,7 @@ from tau_harness.analysis.summary import padded
 from tau_harness.results.runfile import RunReader
 from tau_harness.results.types import Episode, Outcome, Verdict
 from tau_harness.suites import SUITES
+from tau_server.flaky import with_note
 from tau_server.log import Event
 
 NOT_PLAYED = "Not played yet."
@@ -31,5 +32,5 @@ def planned_episodes(run: RunReader) -> Iterator[Episode]:
 
 def system_message(run: RunReader) -> dict[str, str]:
     """Return the prompt of the tool-calling agent, which holds the policy unless the run withheld it."""
-    policy = None if run.identity.get("no_policy") else run.policy
+    policy = None if run.identity.get("no_policy") else with_note(run.policy, run.identity.get("flaky", 0))
     return {"role": "system", "content": SUITES[run.identity["suite"]].with_texts(run.texts).system_prompt(policy)}

@@ -174,6 +174,8 @@ def _prompt_changes(run: RunReader) -> list[str]:
         changes.append("The agent's prompt has example conversations.")
     if identity.get("no_policy"):
         changes.append("The agent was not given the policy.")
+    if rate := identity.get("flaky"):
+        changes.append(f"A share of {rate:g} of the tool calls was made to fail.")
     if "user" not in models:
         changes.append(f"The user is {identity['user']}, and not upstream's simulator.")
     if (strategy := identity.get("user_strategy", "llm")) != "llm":

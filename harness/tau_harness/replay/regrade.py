@@ -72,6 +72,8 @@ def _replay(path: Path, given: Mapping[str, Any], fresh_tasks: bool, warnings: l
 
     assessor, suite = Assessor(domain), Benchmark(domain, tasks)
     identity = {**suite.identity, "agent": recording.agent, "user": recording.user, "seed": settings.seed}
+    if recording.settings and recording.settings.flaky:
+        identity["flaky"] = recording.settings.flaky
     disagreements: list[Disagreement] = []
     compared: Counter[str] = Counter()
     floor = {task.id: assessor.grader.null_outcome(task) for task in tasks.values()}
@@ -253,6 +255,9 @@ def _rerun(recorded: Recorded, task: Task, assessor: Assessor, disagreements: li
     for position, event in enumerate(episode.log):
         if event.kind in CALLS and position in recorded.unanswered:
             event.status = "invalid"  # the episode was cut off before it ran, or tau1 dropped it
+        elif event.injected:  # the agent read only the injected error
+            if event.injected == "after":
+                event.status = domain.call(db, event.name, event.arguments or {}).status
         elif event.kind in CALLS and event.arguments is not None:
             text, event.status = domain.call(db, event.name, event.arguments, event.side)
             if text == event.text:

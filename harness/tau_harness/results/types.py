@@ -200,6 +200,7 @@ class Identity(TypedDict, total=False):
     personas: list[str]
     judge: str | None
     no_policy: bool
+    flaky: float
     seed: int
     split: str | None
     wording: str

@@ -46,7 +46,7 @@ async def open_player(plan: RunPlan) -> AsyncIterator[Play]:
 async def _play(plan: RunPlan, control: LocalControl | RemoteControl, task: Task, episode: Episode) -> Episode:
     started, error = time.monotonic(), None
     try:
-        session = await control.open(await plan.session_options(task))
+        session = await control.open(await plan.session_options(task, episode.trial))
         try:
             await play(plan.agent, plan.agent_context(session, episode), plan.conversation(session, task, episode))
         finally:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import anyio
 
+from tau_domains.domain import digest
 from tau_domains.errors import InputError
 from tau_domains.task import Task
 from tau_domains.threads import in_thread
@@ -89,6 +90,7 @@ class RunPlan:
             "personas": self.personas,
             "judge": models["judge"].role.model if "judge" in models else None,
             "no_policy": settings.no_policy,
+            "flaky": settings.flaky,
             "seed": settings.seed,
             "split": settings.split,
             "params": {role: model.role.sent for role, model in models.items()},
@@ -115,20 +117,22 @@ class RunPlan:
             for model in self.models.values():
                 await model.close()
 
-    async def session_options(self, task: Task) -> SessionOptions:
+    async def session_options(self, task: Task, trial: int) -> SessionOptions:
         return self.suite.options.model_copy(
             update={
                 "setup": await self.run_tools(self.assessor.grader.setup, task),
                 "policy": not (self.settings.no_policy or self.agent.briefed),
                 "messaging": self.agent.messaging,
                 "max_steps": self.max_steps,
+                "flaky": self.settings.flaky,
+                "flaky_seed": digest([self.settings.seed, task.id, trial]),
                 "tool_timeout": self.settings.tool_timeout,
             }
         )
 
     def agent_context(self, session: SessionHandle, episode: Episode) -> AgentContext:
         domain = self.benchmark.domain
-        policy = None if self.settings.no_policy else domain.policy
+        policy = self.benchmark.policy(self.settings)
         return AgentContext(session, policy, self.suite, self.seconds, episode, domain.offered, not domain.quick)
 
     def conversation(self, session: SessionHandle, task: Task, episode: Episode) -> Conversation:

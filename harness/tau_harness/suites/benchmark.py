@@ -18,6 +18,7 @@ from tau_harness.results.types import Identity
 from tau_harness.suites import SUITES
 from tau_harness.suites.base import Suite
 from tau_harness.suites.remembering import for_grading
+from tau_server.flaky import with_note
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,10 @@ class Benchmark:
     @cached_property
     def suite(self) -> Suite:
         return SUITES[self.domain.edition.name].with_texts(self.texts)
+
+    def policy(self, settings: Settings) -> str | None:
+        """Return the policy as the agent is given it."""
+        return None if settings.no_policy else with_note(self.domain.policy, settings.flaky)
 
     @property
     def identity(self) -> Identity:

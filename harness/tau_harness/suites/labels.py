@@ -12,11 +12,12 @@ def is_own_domain(identity: Identity) -> bool:
 
 def suite_label(identity: Identity) -> str:
     """Return the suite with its seed and options, such as `builtin, seed 0`."""
+    flaky = [f"flaky {rate:g}"] if (rate := identity.get("flaky")) else []
     if is_own_domain(identity):
-        return "your own domain"
+        return ", ".join(["your own domain", *flaky])
     seed = [] if SUITES[identity["suite"]].upstream else [f"seed {identity.get('seed')}"]
     options = [f"{name} {value}" for name, value in identity.get("options", {}).items()]
-    return ", ".join([identity["suite"], *seed, *options])
+    return ", ".join([identity["suite"], *seed, *options, *flaky])
 
 
 def comparability(identity: Identity) -> str:

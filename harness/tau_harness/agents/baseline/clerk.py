@@ -14,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from tau_harness.agents import Tools
 from tau_harness.agents.baseline.payments import Method
 from tau_harness.agents.baseline.wording import agrees, money, refuses, requests, says
+from tau_server.flaky import TIMED_OUT
 
 T = TypeVar("T")
 
@@ -209,7 +210,7 @@ class Clerk(ABC):
 
     async def look_up(self, tool: str, **arguments: str) -> str:
         call = (tool, *arguments.values())
-        if call not in self._results:
+        while self._results.get(call, TIMED_OUT.text) == TIMED_OUT.text:  # a read is safe to repeat
             self._results[call] = await self.tools.call(tool, dict(arguments))
         return self._results[call]
 

@@ -98,7 +98,7 @@ def mentions(text: str, items: Sequence[Item]) -> list[tuple[Item, str]]:
             continue
         called = re.escape(name if name in lowered else noun)
         for match in re.finditer(
-            rf"(?:\b(?:the|my) (?:[\w-]+ ){{0,2}}?)?\b{called}s?\b( ?\([^)]{0, 300}\))?", text, re.I
+            rf"(?:\b(?:the|my) (?:[\w-]+ ){{0,2}}?)?\b{called}s?\b( ?\([^)]{{0,300}}\))?", text, re.I
         ):
             alike = [item for item in items if item.name.lower() == name]
             best = max(alike, key=lambda item: fit(item, match[0]))
