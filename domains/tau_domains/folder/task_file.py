@@ -1,9 +1,11 @@
 """Read and write task files, as YAML or JSON. What is stored in this form must open in every later release."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from pydantic import BaseModel
 
 from tau_domains.domain import Domain, Result
 from tau_domains.errors import InputError, warn
@@ -36,6 +38,15 @@ class Failure(NamedTuple):
     place: tuple[str | int, ...]
     action: Action
     result: Result
+
+
+_FIELDS_OF_VERSION_1 = {
+    "Task": "id instruction actions alternatives outputs handoff setup script assertions graded kind customer source",
+    "Action": "name arguments",
+    "Script": "identity background requests",
+    "Request": "say facts change pushback otherwise question",
+    "Fact": "say cues",
+}
 
 
 def read_tasks(path: Path, domain: Domain, source: Source | None = None) -> list[Task]:
@@ -151,13 +162,16 @@ def _version_and_entries(document: Document) -> tuple[int, list[Any]]:
     return 1, value
 
 
-def _field_of_version_2(task: Task) -> tuple[str | int, ...] | None:
-    """Return the place of a field that an earlier release cannot read, if the task uses one."""
-    for name in ("setup_actions", "state_checks", "required_calls", "customer_tools"):
-        if getattr(task, name) != Task.model_fields[name].default:
-            return (name,)
-    calls = ((place, i, action) for place, actions in outcomes(task) for i, action in enumerate(actions))
-    return next(((*place, i, "side") for place, i, action in calls if action.side != "agent"), None)
+def _field_of_version_2(value: Any) -> tuple[str | int, ...] | None:
+    """Return the place of a field that an earlier release cannot read, if a task uses one."""
+    parts: Iterable[tuple[str | int, Any]] = enumerate(value) if isinstance(value, list) else ()
+    if isinstance(value, BaseModel):
+        kind = type(value)
+        used = {name: part for name, part in value if part != kind.model_fields[name].default}
+        if added := [name for name in used if name not in _FIELDS_OF_VERSION_1[kind.__name__].split()]:
+            return (added[0],)
+        parts = used.items()
+    return next(((key, *place) for key, part in parts if (place := _field_of_version_2(part))), None)
 
 
 def _check_upstream_writes(tasks: list[Task], domain: Domain, path: Path) -> None:
