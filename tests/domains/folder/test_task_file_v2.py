@@ -39,7 +39,8 @@ def test_only_tasks_that_need_version_2_are_written_with_it(name):
     Output(Path(name), False).save(stored(tasks, ""))
     assert read_tasks(Path(name), find_source(str(SAMPLE)).domain()) == tasks
     jsonschema.validate(written := yaml.safe_load(Path(name).read_text()), json_schema())
-    assert (written["version"], stored(builtin()[1][:3], "")["version"]) == (2, 1)
+    unscripted = [task.model_copy(update={"script": None}) for task in builtin()[1][:3]]
+    assert [written["version"], *(stored(some, "")["version"] for some in (builtin()[1], unscripted))] == [2, 2, 1]
     only_a_side = builtin()[1][0].model_copy(update={"alternatives": [tasks[0].actions]})
     assert stored([only_a_side], "")["version"] == 2
 
