@@ -5,7 +5,7 @@ import inspect
 import json
 from asyncio import CancelledError
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -24,6 +24,13 @@ Status = Literal["ok", "refused", "invalid", "crashed"]
 class Result(NamedTuple):
     text: str
     status: Status = "ok"
+
+
+@dataclass(frozen=True)
+class _Described(Tool):
+    """A tool whose description comes from a suite, and not from its docstring."""
+
+    description: str = ""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -50,9 +57,20 @@ class Domain:
     edition: Edition = PLAIN
     quick: bool = False
     """Its tools never block, so a server runs them inline, with no thread and no deadline. Never so in a folder."""
+    specs: Mapping[Side, Mapping[str, Mapping[str, Any]]] = field(default_factory=dict, repr=False)
+    """A suite's own `description` and `parameters` for tools, by side and name, in the order in which it lists them.
+
+    They are only shown. Arguments are always checked against the tool's own schema.
+    """
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "tables", freeze(self.tables))
+
+    def with_texts(self, texts: Mapping[str, str]) -> "Domain":
+        """Return the domain with the specifications in a source's texts: `agent_tools` and `customer_tools`."""
+        listed = {side: json.loads(texts[key]) for side in get_args(Side) if (key := f"{side}_tools") in texts}
+        specs = {side: {spec["name"]: spec for spec in each} for side, each in listed.items()}
+        return replace(self, specs=specs) if specs else self
 
     @cached_property
     def offered(self) -> dict[str, Tool]:
@@ -62,8 +80,16 @@ class Domain:
     @cached_property
     def sides(self) -> dict[Side, dict[str, Tool]]:
         """The tools of this edition, by side and name."""
-        tools = [tool for tool in self.tools if tool.name not in self.edition.without_tools]
-        return {side: {tool.name: tool for tool in tools if tool.side == side} for side in get_args(Side)}
+        return {side: self._tools_of(side) for side in get_args(Side)}
+
+    def _tools_of(self, side: Side) -> dict[str, Tool]:
+        own = {t.name: t for t in self.tools if t.side == side and t.name not in self.edition.without_tools}
+        described: dict[str, Tool] = {}
+        for name, spec in self.specs.get(side, {}).items():
+            if tool := own.pop(name, None):
+                parts = {part.name: getattr(tool, part.name) for part in fields(Tool)}
+                described[name] = _Described(**parts, description=spec["description"])
+        return described | own
 
     @cached_property
     def schemas(self) -> dict[str, Schema]:
@@ -72,7 +98,11 @@ class Domain:
 
     def schemas_of(self, side: Side) -> dict[str, Schema]:
         """Return the arguments of one side's tools, as that side is shown them."""
-        return {name: _shown(tool.schema, self.edition.shown_schemas) for name, tool in self.sides[side].items()}
+        specs = self.specs.get(side, {})
+        return {
+            name: specs[name]["parameters"] if name in specs else _shown(tool.schema, self.edition.shown_schemas)
+            for name, tool in self.sides[side].items()
+        }
 
     @cached_property
     def data_digest(self) -> str:
@@ -161,6 +191,6 @@ def _shown(schema: Schema, keywords: Mapping[str, Mapping[str, Any]]) -> Schema:
     if "items" in schema:
         return {**schema, "items": _shown(schema["items"], keywords)}
     if "properties" in schema:
-        fields = {name: {**_shown(s, keywords), **keywords.get(name, {})} for name, s in schema["properties"].items()}
-        return {**schema, "properties": fields}
+        shown = {name: {**_shown(s, keywords), **keywords.get(name, {})} for name, s in schema["properties"].items()}
+        return {**schema, "properties": shown}
     return schema

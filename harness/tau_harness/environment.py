@@ -8,7 +8,7 @@ import anyio
 
 from tau_domains.errors import InputError
 from tau_domains.task import Task
-from tau_harness.agents import AgentContext, usable_reply
+from tau_harness.agents import AgentContext
 from tau_harness.agents.model import run_calls, tool_specs
 from tau_harness.agents.registry import AgentKind
 from tau_harness.config.keywords import naming_keywords
@@ -102,7 +102,7 @@ class Rollout:
                     added = await run_calls(message, self._context, tools)
             else:
                 talk = self._conversation
-                words = await (talk.answer(usable_reply(message.get("content") or "")) if message else talk.open())
+                words = await (talk.answer(talk.usable(message.get("content") or "")) if message else talk.open())
                 added += [] if session.ending else [{"role": "user", "content": words}]
         except Exception as error:
             await end_early(error, self._plan.agent, self._context)

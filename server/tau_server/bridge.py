@@ -1,6 +1,6 @@
 """A stdio server that passes calls on to an HTTP one, for clients that only start commands.
 
-It keeps no state and no connection. So it starts while the harness is down, outlives a restart, and can run twice.
+It keeps no session and no connection. So it starts while the harness is down, outlives a restart, and can run twice.
 """
 
 import os
@@ -21,13 +21,17 @@ from tau_server.limits import limit_violation
 from tau_server.mcp_servers import build, tool_list
 
 _OTHER_TOOLS = (
-    "Error: The harness serves another domain or suite than this connection was set up for. Ask your operator to "
+    "Error: The harness serves another domain or suite than this connection was set up for, or words its tools "
+    "differently. Ask your operator to "
     "put the entry that it printed into your configuration and to restart you, and stop until they have."
 )
 
 
-def bridge_server(domain: Domain, url: str) -> Server[Any]:
-    """Make the bridge. `domain` gives the tools to list while nothing answers at `url`."""
+def bridge_server(domain: Domain, url: str, *, words_known: bool = True) -> Server[Any]:
+    """Make the bridge. `domain` gives the tools to list while nothing answers at `url`.
+
+    Without `words_known`, the files with the suite's words have gone, so the server's list is taken once it answers.
+    """
     shared = "/s/" not in url
     own_tools = tool_list(domain, messaging=True, start=shared, by_id=shared)
 
@@ -47,11 +51,16 @@ def bridge_server(domain: Domain, url: str) -> Server[Any]:
             yield client
 
     async def list_tools(ctx: Context) -> list[types.Tool]:
+        nonlocal own_tools
         # A client lists tools once, perhaps long before a run starts, so for /mcp the list must not depend on one.
-        if not shared:
+        if not (shared and words_known):
             try:
                 async with connect(ctx) as client:
-                    return (await client.list_tools()).tools
+                    served = (await client.list_tools()).tools
+                if not shared:
+                    return served
+                messaging = [tool for tool in own_tools if tool.name == "message_customer"]
+                own_tools = [tool for tool in served if tool.name != "message_customer"] + messaging
             except Exception:  # the SDK reports a dead address in several ways
                 pass
         return own_tools

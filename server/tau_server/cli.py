@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, nullcontext, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import App, Parameter
 
@@ -26,6 +26,7 @@ def serve(
     *,
     suite: str | None = None,
     data: Path | None = None,
+    wording: Literal["upstream", "ours"] | None = None,
     seed: int = 0,
     http: bool = False,
     host: str = "127.0.0.1",
@@ -34,6 +35,7 @@ def serve(
     state: Path | None = None,
     idle: float = 3600,
     bridge: str | None = None,
+    **options: str,
 ) -> None:
     """Serve a domain over MCP, with a private database for each session.
 
@@ -41,6 +43,7 @@ def serve(
         name: retail, airline, an installed domain or a domain's folder.
         suite: builtin, tau1 or tau3. The default is the domain's first suite.
         data: A checkout of Sierra's repository. Without it, tau1 and tau3 download their files.
+        wording: Whose tool descriptions and schemas to list on tau1 and tau3. The default is upstream's.
         seed: Which builtin database to generate.
         http: Serve Streamable HTTP instead of stdio.
         host: The address to bind.
@@ -49,11 +52,13 @@ def serve(
         state: Journal the sessions in this file, so that they survive a restart.
         idle: Seconds after which an unused session ends. 0 keeps sessions for ever.
         bridge: Over stdio, pass every call on to this MCP URL.
+        options: The settings that only some domains take, as for tau-harness.
     """
     import anyio
 
     from tau_domains.catalog import find_source
     from tau_domains.errors import InputError
+    from tau_domains.suites.wording import choose_wording
     from tau_server.sqlite import StorageError
 
     if bridge and (http or not bridge.startswith(("http://", "https://"))):
@@ -62,24 +67,31 @@ def serve(
         raise InputError("--host, --port and --state are for an HTTP server. Add --http.")
     if not idle >= 0:
         raise InputError(f"--idle is {idle:g}. Give a number of seconds, or 0 to keep sessions for ever.")
-    source = find_source(name, suite, data, seed)
+    source = find_source(name, suite, data, seed, options)
+    # An entry for the bridge that names no wording was printed for a run with ours.
+    source = choose_wording(source, wording or ("ours" if bridge else None), optional=bool(bridge))
     if http:
         try:
             anyio.run(_over_http, source, host, port, allow_host, state, idle)
         except StorageError as error:  # in opening the journal. Later ones are answers to requests
             raise InputError(str(error)) from None
     else:
-        anyio.run(_over_stdio, source, bridge)
+        anyio.run(_over_stdio, source, bridge, wording)
 
 
-async def _over_stdio(source: "Source", bridge: str | None) -> None:
+async def _over_stdio(source: "Source", bridge: str | None, wording: str | None) -> None:
     from mcp.server import stdio
 
+    from tau_domains.suites.wording import tool_texts, wording_of
     from tau_server.bridge import bridge_server
     from tau_server.mcp_servers import stdio_server
     from tau_server.session_store import SessionStore
 
-    server = bridge_server(source.declaration(), bridge) if bridge else stdio_server(SessionStore(source.domain()))
+    domain, texts = source.declaration() if bridge else source.domain(), tool_texts(source)
+    if bridge:
+        server = bridge_server(domain.with_texts(texts), bridge, words_known=wording in (None, wording_of(texts)))
+    else:
+        server = stdio_server(SessionStore(domain.with_texts(texts)))
     # The SDK's read of standard input cannot be cancelled, and there is nothing to save.
     signal.signal(signal.SIGINT, lambda *_: os._exit(130))
     async with AsyncExitStack() as stack:
@@ -94,16 +106,22 @@ async def _over_http(
 ) -> None:
     import anyio
 
+    from tau_domains.suites.wording import tool_texts, wording_of
     from tau_server import http
     from tau_server.control_client import TOKEN_VARIABLE
     from tau_server.journal import open_journal
     from tau_server.session_store import SessionStore
     from tau_server.sqlite import lacks
 
-    domain = source.domain()
+    unworded, texts = source.domain(), tool_texts(source)
+    domain = unworded.with_texts(texts)
     token = os.environ.get(TOKEN_VARIABLE) or secrets.token_hex(16)
     access = http.Access(host, port, token, allowed_hosts=allowed_hosts)
     about = {"domain": domain.name, "suite": source.suite, "seed": source.seed, "digest": domain.digest}
+    if source.published:
+        about |= {"wording": wording_of(texts), "unworded_digest": unworded.digest}
+    if source.options:
+        about["options"] = dict(source.options)
     warning = lacks(state) if state else None
     async with (
         open_journal(state, domain.data_digest) if state else nullcontext() as journal,

@@ -14,6 +14,7 @@ from tau_domains.shared_tools import HANDOFF
 from tau_domains.task import Side
 from tau_server import flaky, prompts
 from tau_server.client_info import Context, caller, client_of, remember_caller
+from tau_server.key_order import remember_schemas, restore_schemas
 from tau_server.lenient import DECODED, decode_whole_arguments, repair
 from tau_server.limits import encodable, limit_violation
 from tau_server.log import Event
@@ -159,7 +160,9 @@ def build(
     """Make a server. The policy goes out as instructions, a resource and a prompt, since each client loses some."""
 
     async def on_list_tools(ctx: Context, _params: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=await list_tools(ctx))
+        tools = await list_tools(ctx)
+        remember_schemas(tools)
+        return types.ListToolsResult(tools=tools)
 
     async def on_call_tool(ctx: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         try:
@@ -212,7 +215,7 @@ def build(
         on_list_prompts=on_list_prompts,
         on_get_prompt=on_get_prompt,
     )
-    server.middleware[:] = [remember_caller, decode_whole_arguments]  # in place of the SDK's tracing
+    server.middleware[:] = [remember_caller, decode_whole_arguments, restore_schemas]  # in place of the SDK's tracing
     return server
 
 
@@ -223,8 +226,11 @@ def _version() -> str:
 
 def _taking_session_id(tool: types.Tool) -> types.Tool:
     schema = tool.input_schema
-    properties = {"session_id": {"type": "string", "description": "From start_session."}, **schema["properties"]}
-    required = ["session_id", *schema["required"]]
+    properties = {
+        "session_id": {"type": "string", "description": "From start_session."},
+        **schema.get("properties", {}),
+    }
+    required = ["session_id", *schema.get("required", ())]
     return tool.model_copy(update={"input_schema": {**schema, "properties": properties, "required": required}})
 
 

@@ -1,7 +1,10 @@
 """Read the files of one of Sierra's releases, from a checkout or from the downloaded copy."""
 
-from collections.abc import Callable
-from dataclasses import replace
+import json
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
@@ -11,14 +14,19 @@ from tau_domains.errors import InputError
 from tau_domains.source import Source
 from tau_domains.suites import download, tau3_shapes
 from tau_domains.suites.edition import Edition
-from tau_domains.suites.sierra_tasks import UNREADABLE, cause_of
+from tau_domains.suites.sierra_tasks import UNREADABLE, cause_of, some_of
+from tau_domains.task import Side
 from tau_domains.text_files import read_text
 
 T = TypeVar("T")
 
 
+@dataclass(frozen=True)
 class CheckoutSource(Source):
     """What Sierra's suites have in common."""
+
+    upstream_words: bool = False
+    """Its texts include the prompts and tool specifications in upstream's Python files. `wording.py` sets this."""
 
     published = True
     edition: ClassVar[Edition]
@@ -28,12 +36,51 @@ class CheckoutSource(Source):
         declared: Domain = import_module(f"tau_domains.{self.name}").domain
         return replace(declared, edition=self.edition)
 
+    def texts(self) -> dict[str, str]:
+        return self.data_texts() | (self._words if self.upstream_words else {})
+
+    def data_texts(self) -> dict[str, str]:
+        """Return the prompts that are in data files, and so are used with either wording."""
+        return {}
+
+    @abstractmethod
+    def word_files(self) -> list[str]:
+        """Return the paths of the Python files that `read_words` needs."""
+
+    @abstractmethod
+    def read_words(self) -> dict[str, str]:
+        """Return upstream's prompts and tool specifications, by the names that `with_texts` knows."""
+
+    @cached_property
+    def _words(self) -> dict[str, str]:
+        try:
+            return self.read_words()
+        except InputError as error:
+            raise InputError(f"{error} To do without Sierra's prompts, give --wording ours.") from None
+
+    @property
+    def examples_file(self) -> str | None:
+        """The path of upstream's few-shot examples, if it has any."""
+        return None
+
+    def tools_text(self, side: Side, specs: Sequence[Mapping[str, Any]], place: str) -> dict[str, str]:
+        """Return a side's specifications as a text, having checked that they describe the tools that we run."""
+        own = {name: set(tool.schema["properties"]) for name, tool in self.declaration().sides[side].items()}
+        read = {spec["name"]: set(spec["parameters"].get("properties", ())) for spec in specs}
+        if odd := next((name for name in (*read, *own) if own.get(name) != read.get(name)), None):
+            raise InputError(
+                f"The tools in {self.data / place if self.data else place} are not {self.suite}'s: {odd} is missing, "
+                f"is new or has other arguments. Check out commit {download.REPOSITORIES[self.suite].commit[:7]}."
+            )
+        return {f"{side}_tools": json.dumps(specs)}
+
     def altered(self) -> str | None:
-        if not (self.data and (names := download.altered(self.suite, self.name, self.data))):
+        words = self.word_files() if self.upstream_words else []
+        if not (self.data and (names := download.altered(self.suite, self.name, self.data, words))):
             return None
         commit = download.REPOSITORIES[self.suite].commit[:7]
         return (
-            f"In {self.data}, Sierra's files have been changed ({', '.join(Path(name).name for name in names)}), so "
+            f"In {self.data}, Sierra's files have been changed ({some_of([Path(name).name for name in names])}), so "
             f"the score may not be {self.suite}'s. Check out commit {commit}, or remove --data."
         )
 

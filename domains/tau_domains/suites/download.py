@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import sys
+from collections.abc import Collection
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
@@ -39,26 +40,40 @@ def checksums(suite: str) -> dict[str, str]:
     return dict(line.split() for line in lines)
 
 
-def altered(suite: str, domain: str, checkout: Path) -> list[str]:
-    """Return the domain's files in a checkout that differ from the pinned commit, apart from how they were saved."""
+def altered(suite: str, domain: str, checkout: Path, also: Collection[str] = ()) -> list[str]:
+    """Return the domain's data files, and those of `also`, that differ from the pinned commit.
+
+    How a file was saved makes no difference.
+    """
     return [
         name
         for name, known in checksums(suite).items()
-        if (f"/{domain}/" in name or "/user_simulator/" in name)
+        if (name in also or _is_data(name, domain))
         and (checkout / name).is_file()
         and hashlib.sha256(read_text(checkout / name).encode()).hexdigest() != known
     ]
+
+
+def _is_data(name: str, domain: str) -> bool:
+    is_code = name.endswith(".py") and not Path(name).name.startswith("tasks")
+    return not is_code and (f"/{domain}/" in name or "/user_simulator/" in name)
+
+
+def folder(suite: str) -> Path:
+    """Return where a suite's downloads are kept. They are laid out as in a checkout."""
+    import pooch
+
+    return Path(os.environ.get("TAU_CACHE") or pooch.os_cache("tau-harness")) / suite / REPOSITORIES[suite].commit
 
 
 def fetch(suite: str, name: str) -> Path:
     """Return the path of a checked copy of the file. Pooch keeps a download only once its checksum is right."""
     import pooch  # slow to import, and most runs download nothing
 
-    repository, known = REPOSITORIES[suite], checksums(suite)
-    folder = Path(os.environ.get("TAU_CACHE") or pooch.os_cache("tau-harness")) / suite / repository.commit
+    repository, known, root = REPOSITORIES[suite], checksums(suite), folder(suite)
     pooch.get_logger().setLevel("ERROR")
     for wanted in ("LICENSE", name):  # the licence must travel with the data
-        path = folder / wanted
+        path = root / wanted
         if path.is_file() and pooch.file_hash(str(path)) == known[wanted]:
             continue
         url = f"{HOST}/{repository.name}/{repository.commit}/{wanted}"
@@ -74,7 +89,7 @@ def fetch(suite: str, name: str) -> Path:
             raise InputError(f"Could not download {url} ({_cause(error)}). {_proxy_advice(url)}{instead}") from None
         if wanted == "LICENSE":
             print(f"The {suite} data is from {repository.credit}, under the MIT licence: {path}", file=sys.stderr)
-    return folder / name
+    return root / name
 
 
 def _cause(error: BaseException) -> str:

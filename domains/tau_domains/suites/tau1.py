@@ -7,7 +7,7 @@ from typing import Any
 
 from tau_domains.domain import Domain
 from tau_domains.errors import unknown
-from tau_domains.suites import tau3_shapes
+from tau_domains.suites import tau1_words, tau3_shapes
 from tau_domains.suites.checkout import CheckoutSource, not_empty
 from tau_domains.suites.edition import TAU1
 from tau_domains.suites.sierra_tasks import convert_all, from_tau1, literal, tau1_nodes
@@ -38,6 +38,26 @@ class Tau1Source(CheckoutSource):
         parse = json.loads if name.endswith(".json") else tau1_nodes
         entries = self.read(self.path(name), lambda text: [(str(i), raw) for i, raw in enumerate(parse(text))])
         return convert_all(entries, _task, domain, name)
+
+    def word_files(self) -> list[str]:
+        tools = [self.path(f"tools/{name}.py") for name in ("__init__", *self.declaration().offered)]
+        return [*tools, tau1_words.TYPES_FILE, tau1_words.AGENT_FILE, tau1_words.USER_FILE]
+
+    def read_words(self) -> dict[str, str]:
+        specs = [
+            self.read(self.path(f"tools/{module}.py"), partial(tau1_words.tool_spec, name))
+            for module, name in self.read(self.path("tools/__init__.py"), tau1_words.tool_classes)
+        ]
+        constants = self.read(tau1_words.TYPES_FILE, tau1_words.respond_names)
+        return {
+            **self.tools_text("agent", specs, self.path("tools")),
+            **self.read(tau1_words.AGENT_FILE, partial(tau1_words.agent_texts, constants)),
+            **self.read(tau1_words.USER_FILE, tau1_words.user_texts),
+        }
+
+    @property
+    def examples_file(self) -> str:
+        return f"few_shot_data/Mock{self.name.title()}DomainEnv-few_shot.jsonl"
 
     def path(self, name: str) -> str:
         return f"tau_bench/envs/{self.name}/{name}"

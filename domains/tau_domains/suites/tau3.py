@@ -1,17 +1,20 @@
 """Load `tau3`, the current release of Sierra's τ²-Bench."""
 
+import ast
 import json
+from functools import partial
 from typing import Any
 
 from tau_domains.database import Tables
 from tau_domains.domain import Domain
 from tau_domains.errors import unknown, warn
 from tau_domains.source import Source
-from tau_domains.suites import tau3_shapes
+from tau_domains.suites import tau3_shapes, tau3_words
 from tau_domains.suites.checkout import CheckoutSource, not_empty
 from tau_domains.suites.edition import TAU3
 from tau_domains.suites.sierra_tasks import convert_all, from_tau3, named_entries, some_of, tau3_entries
-from tau_domains.task import Task
+from tau_domains.suites.tau3_tools import Toolkit, tool_specs
+from tau_domains.task import Side, Task
 
 
 class Tau3Source(CheckoutSource):
@@ -42,8 +45,28 @@ class Tau3Source(CheckoutSource):
         """Convert one task from tau3's form, as tasks.json, a task file or a results file holds it."""
         return from_tau3(raw, domain)
 
-    def texts(self) -> dict[str, str]:
+    def data_texts(self) -> dict[str, str]:
         return {"user_guidelines": self.read("data/tau2/user_simulator/simulation_guidelines.md", not_empty)}
+
+    def toolkits(self) -> dict[Side, list[Toolkit]]:
+        """Return where upstream defines each side's tools, in the order in which it lists them."""
+        folder = f"src/tau2/domains/{self.name}"
+        return {"agent": [Toolkit(f"{folder}/tools.py", f"{self.name.title()}Tools", (f"{folder}/data_model.py",))]}
+
+    def word_files(self) -> list[str]:
+        tools = [name for kits in self.toolkits().values() for kit in kits for name in (kit.file, *kit.models)]
+        return list(dict.fromkeys([*tools, tau3_words.AGENT_FILE, tau3_words.JUDGE_FILE]))
+
+    def read_words(self) -> dict[str, str]:
+        texts = self.read(tau3_words.AGENT_FILE, tau3_words.agent_texts)
+        texts |= self.read(tau3_words.JUDGE_FILE, tau3_words.judge_texts)
+        for side, kits in self.toolkits().items():
+            texts |= self.tools_text(side, [spec for kit in kits for spec in self.read_toolkit(kit)], kits[0].file)
+        return texts
+
+    def read_toolkit(self, toolkit: Toolkit) -> list[dict[str, Any]]:
+        models = [self.read(name, ast.parse) for name in toolkit.models]
+        return self.read(toolkit.file, partial(tool_specs, toolkit, models))
 
     def path(self, name: str) -> str:
         return f"data/tau2/domains/{self.name}/{name}"

@@ -175,7 +175,7 @@ def _as_read(action: Action, domain: Domain) -> Action:
 
     if action.name not in domain.schemas or domain.edition.has(Quirk.EXTRA_KEYS_KEPT):
         return action
-    schemas = domain.schemas[action.name]["properties"]
+    schemas = domain.offered[action.name].schema["properties"]
     arguments = {name: declared(value, schemas.get(name, {})) for name, value in action.arguments.items()}
     for name, default in domain.offered[action.name].defaults.items():
         arguments.setdefault(name, default)

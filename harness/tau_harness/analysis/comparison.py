@@ -145,10 +145,18 @@ def _check_same_tasks(a: Summary, tasks_a: dict[str, Task], b: Summary, tasks_b:
 
 
 def _unlike(summaries: Sequence[Summary]) -> dict[str, list[Any]]:
-    settings = [dict(_flat({**s.identity, "k": s.k, "stop_on_fail": s.stop_on_fail})) for s in summaries]
+    settings = [dict(_flat({**_with_wording(s), "k": s.k, "stop_on_fail": s.stop_on_fail})) for s in summaries]
     names = dict.fromkeys(name for own in settings for name in own if name != "tasks_digest")
     values = {name: [own.get(name) for own in settings] for name in names}
     return {name: seen for name, seen in values.items() if any(value != seen[0] for value in seen)}
+
+
+def _with_wording(summary: Summary) -> dict[str, Any]:
+    """Return a run's identity. A live run from before there was a choice of wording had ours."""
+    identity = dict(summary.identity)
+    if SUITES[summary.identity["suite"]].upstream and "prompts" in identity:  # a replay has no prompts
+        identity.setdefault("wording", "ours")
+    return identity
 
 
 def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -57,6 +57,8 @@ class Settings:
     """builtin (the default) or hard, which are generated, or Sierra's tau1 or tau3."""
     data: Annotated[Path | None, _TESTED, _FREE] = None
     """A checkout of Sierra's repository. Without it, tau1 and tau3 download their files."""
+    wording: Annotated[Literal["upstream", "ours"] | None, _TESTED] = None
+    """Whose prompts and tool descriptions the models read on tau1 and tau3. The default is upstream's."""
     split: Annotated[str | None, _TESTED] = None
     """Which of the suite's task lists, such as test or train."""
     task_file: Annotated[Path | None, _TESTED] = None

@@ -46,7 +46,14 @@ class Conversation:
         if self._leaving:
             await self._session.append(Event(kind="end", ending="customer_left"))
         # A user might echo a marker, which would let the agent end the episode.
-        return "" if self._session.ending else await self._customer_turn(without_markers(words) or "...")
+        if (heard := without_markers(words)) and self._suite.verbatim and heard == words.strip():
+            heard = words
+        return "" if self._session.ending else await self._customer_turn(heard or "...")
+
+    def usable(self, reply: str) -> str:
+        """Return an agent's reply as the customer gets it, or raise `BadReply`."""
+        usable_reply(reply)
+        return self._suite.passed_on(reply)
 
     async def _customer_turn(self, heard: str, opening: bool = False) -> str:
         try:
@@ -85,7 +92,7 @@ async def play(agent: Agent, context: AgentContext, conversation: Conversation) 
                     answer = await clock.time(reply(words))
                     await session.refresh()
                     if not session.ending:
-                        words = await conversation.answer(answer if agent.messaging else usable_reply(answer))
+                        words = await conversation.answer(answer if agent.messaging else conversation.usable(answer))
     except Exception as raised:
         await end_early(raised, agent, context)
 

@@ -1,15 +1,16 @@
 """Ask a model for its verdicts on a task's assertions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from tau_domains.task import Task
 from tau_harness.errors import Unscored
 from tau_harness.models.client import Model, ModelFault
 from tau_harness.models.text import json_in
 from tau_harness.results.types import Episode, Judgement, Usage
-from tau_harness.suites.prompts import Prompts, fill
+from tau_harness.suites.base import Suite
+from tau_harness.suites.prompts import fill
 from tau_server.limits import encodable
-from tau_server.log import Event
+from tau_server.log import CALLS, Event
 
 TRIES = 3
 _ROLES = {"greeting": "assistant", "agent": "assistant", "turn": "assistant", "customer": "user", "call": "tool"}
@@ -25,12 +26,12 @@ def awaits_judge(episode: Episode) -> bool:
 
 
 async def judge(
-    model: Model, prompts: Prompts, task: Task, log: Sequence[Event], usage: dict[str, Usage]
+    model: Model, suite: Suite, task: Task, log: Sequence[Event], usage: dict[str, Usage]
 ) -> list[Judgement]:
     """Ask the model about each of the task's assertions."""
-    assertions = task.assertions
-    # As upstream, the judge reads the tools' results but not the calls. Indenting keeps a speaker from forging a line.
-    lines = [f"{_ROLES[e.kind]}: {e.text}".replace("\n", "\n  ") for e in log if e.kind in _ROLES and e.text]
+    assertions, prompts = task.assertions, suite.prompts
+    # As upstream, the judge reads the tools' results but not the calls.
+    lines = _upstream_lines(log) if suite.verbatim else _indented_lines(log)
     case = fill(prompts.judge_case, conversation="\n".join(lines), assertions=repr(list(assertions)))
     for _ in range(TRIES):
         try:
@@ -42,6 +43,28 @@ async def judge(
         if judgements := _read(reply.get("content") or "", assertions):
             return judgements
     raise Unscored(f"In {TRIES} tries, the judge did not give one verdict for each assertion.")
+
+
+def _indented_lines(log: Sequence[Event]) -> Iterator[str]:
+    """Yield a line for each message. Indenting its further lines keeps a speaker from forging one."""
+    return (f"{_ROLES[e.kind]}: {e.text}".replace("\n", "\n  ") for e in log if e.kind in _ROLES and e.text)
+
+
+def _upstream_lines(log: Sequence[Event]) -> Iterator[str]:
+    """Yield the lines that upstream writes, in which a turn of calls with no text reads `None`."""
+    calls_to_come = 0
+    for event in log:
+        speaker = "user" if event.side == "customer" else "assistant"
+        if event.kind in ("turn", "customer_turn"):
+            calls_to_come = event.calls
+            yield f"{speaker}: {event.text or None}"
+        elif event.kind in CALLS:
+            if not calls_to_come:  # each call of an MCP client is a turn by itself
+                yield f"{speaker}: None"
+            calls_to_come = max(calls_to_come - 1, 0)
+            yield f"tool: {event.text}"
+        elif event.kind in _ROLES:
+            yield f"{_ROLES[event.kind]}: {event.text}"
 
 
 def _read(text: str, assertions: Sequence[str]) -> list[Judgement] | None:

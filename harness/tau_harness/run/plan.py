@@ -13,6 +13,7 @@ from tau_domains.errors import InputError
 from tau_domains.task import Task
 from tau_domains.threads import in_thread
 from tau_harness.agents import AgentContext, AgentSetup
+from tau_harness.agents.example_pool import read_pool
 from tau_harness.agents.few_shot import read_examples
 from tau_harness.agents.registry import AgentKind, agent_kind
 from tau_harness.analysis.assess import Assessor
@@ -48,14 +49,18 @@ class RunPlan:
     ) -> None:
         """`examples` and `configs` are given if they were settled earlier: on resume, and on a Ray worker."""
         self.request, self.benchmark, self.suite = request, benchmark, benchmark.suite
-        self.settings = settings = replace(request.settings, suite=benchmark.domain.edition.name)
+        self.settings = settings = replace(
+            request.settings, suite=benchmark.domain.edition.name, wording=benchmark.wording
+        )
         self.agent_kind = kind or agent_kind(settings.agent)
         tasks, calibration = benchmark.tasks.values(), self.agent_kind.calibration
         self.user_name, self.user_kind = choose_user(settings, tasks, calibration=calibration)
         self._meets = {*self.agent_kind.meets, *self.user_kind.meets}
         self._refuse_idle_settings(request.given)
         self.personas = personas(settings.persona)
-        self.examples = read_examples(settings, benchmark) if examples is None else examples
+        if examples is None:
+            examples = read_pool(settings, benchmark) or read_examples(settings, benchmark)
+        self.examples = examples
         pauses: dict[Any, float] = {}
         self.models = {
             role: Model(config, settings.attempts, settings.request_timeout, pauses)
@@ -79,7 +84,7 @@ class RunPlan:
         if "judge" in models:
             prompts["judge"] = self.suite.prompts.judge
         packages = ["tau-harness", "mcp", *(name for model in models.values() for name in model.versions())]
-        return {
+        identity: Identity = {
             **self.benchmark.identity,
             "agent": settings.agent,
             "agent_model": settings.agent_model,
@@ -100,6 +105,9 @@ class RunPlan:
             "episode_timeout": self.seconds,
             "versions": {name: version(name) for name in packages} | self.user_kind.versions,
         }
+        if settings.wording:
+            identity["wording"] = settings.wording
+        return identity
 
     async def check(self, role: str) -> Usage:
         """Make one small call to a role's model, in the shape of its real requests."""
@@ -155,7 +163,7 @@ class RunPlan:
         spent: dict[str, Usage] = {}
         if "judge" in self.models and awaits_judge(episode):
             try:
-                episode.judgements = await judge(self.models["judge"], self.suite.prompts, task, episode.log, spent)
+                episode.judgements = await judge(self.models["judge"], self.suite, task, episode.log, spent)
                 await self.assess(task, episode)
             except Unscored as error:
                 if episode.outcome == "unscored":

@@ -41,13 +41,18 @@ def prepare(path: Path, request: Request) -> Prepared:
         settings = _resumed_settings(run, request) if request.settings.resume else request.settings
         if run.identity and (run.replay or not missing_episodes(run, settings).episodes):
             return Prepared(settings)
-        served = None
+        served: list[str] = []
         if settings.ray:
             ray.refuse_what_cannot_spread(settings)
         if settings.remote:
             settings, served = ask_server(settings, RULES if run.identity else request.given, request.token)
-        benchmark = stored_benchmark(run, settings) if run.identity else load_benchmark(settings)
-        if served and served != benchmark.domain.digest:
+        calibration = agent_kind(settings.agent).calibration
+        if run.identity:
+            benchmark = stored_benchmark(run, settings)
+        else:
+            benchmark = load_benchmark(settings, calibration=calibration)
+        # A calibration agent reads no description, so the server's wording need not be its own.
+        if served and benchmark.domain.digest not in (served if calibration else served[:1]):
             raise InputError(
                 f"The server at {settings.server} has other data, policy or tools than this run's "
                 f"{benchmark.domain.name}. Give both the same data and the same version of tau-harness."
@@ -79,7 +84,8 @@ def _resumed_settings(run: RunReader, request: Request) -> Settings:
 def _defaults_used(run: RunReader, changes: dict[str, Any]) -> dict[str, Any]:
     """Return what the run took for the settings that it was not given."""
     identity, stored = run.identity, run.settings
-    used: dict[str, Any] = {**identity, **identity.get("options", {}), "user": DEFAULT}
+    used: dict[str, Any] = {"wording": "ours"} if identity else {}  # a run from before there was a choice
+    used |= {**identity, **identity.get("options", {}), "user": DEFAULT}
     used |= {f"{role}_temperature": sent.get("temperature") for role, sent in identity.get("params", {}).items()}
     if changes.keys() & {"split", "suite"} and not stored.task_file and (identity or not stored.remote):
         source = source_of(stored)

@@ -1,9 +1,11 @@
 """A suite: how its episodes open and stop, their limits, how they are graded, and the prompts."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
+from tau_domains.suites.wording import wording_of
+from tau_harness.models.text import spoken
 from tau_harness.suites.prompts import STOP, Prompts, fill
 from tau_server.session import SessionOptions
 
@@ -27,14 +29,23 @@ class Suite:
     upstream: bool = False
     """It is Sierra's. The verdict is upstream's, and the stricter one goes beside it."""
     user_temperature: float = 1
+    verbatim: bool = False
+    """The words are upstream's, so histories are built as upstream builds them, white space included."""
 
     def with_texts(self, texts: Mapping[str, str]) -> "Suite":
-        """Return the suite with the prompts that came with its data."""
+        """Return the suite with the prompts that came with its data. A text replaces the prompt of the same name."""
+        given: dict[str, Any] = {part.name: texts[part.name] for part in fields(Prompts) if part.name in texts}
         if guidelines := texts.get("user_guidelines"):
-            return replace(
-                self, prompts=replace(self.prompts, user=f"{guidelines}\n\n<scenario>\n{{scenario}}\n</scenario>")
-            )
-        return self
+            given["user"] = f"{guidelines}\n\n<scenario>\n{{scenario}}\n</scenario>"
+        if "act_instruction" in texts:
+            in_text = {name: "\n#Available tools\n{tools}" + texts[f"{name}_instruction"] for name in ("act", "react")}
+            given |= {"in_text": in_text, "upstream_in_text": True, "result_in_text": "API output: {result}"}
+        return replace(self, prompts=replace(self.prompts, **given), verbatim=wording_of(texts) == "upstream")
+
+    def passed_on(self, text: str) -> str:
+        """Return what the other side reads of a model's text. Private reasoning is never passed on."""
+        words = spoken(text)
+        return text if self.verbatim and words and words == text.strip() else words
 
     def system_prompt(self, policy: str | None) -> str:
         return fill(self.prompts.agent, policy=policy) if policy else self.prompts.agent_without_policy

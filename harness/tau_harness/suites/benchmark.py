@@ -1,7 +1,7 @@
 """What a run tests: a domain and the chosen tasks, loaded afresh or taken from a run file."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from tau_domains.catalog import find_source
@@ -9,6 +9,7 @@ from tau_domains.domain import Domain, digest
 from tau_domains.errors import InputError, warn
 from tau_domains.folder.task_file import read_tasks
 from tau_domains.source import Source
+from tau_domains.suites.wording import Wording, choose_wording, worded, wording_of
 from tau_domains.task import Task
 from tau_harness.config.selection import select
 from tau_harness.config.settings import Settings
@@ -26,11 +27,19 @@ class Benchmark:
     domain: Domain
     tasks: dict[str, Task]
     texts: Mapping[str, str] = field(default_factory=dict)
-    """The prompts that came with the suite's data."""
+    """The prompts and tool specifications that came with the suite's data."""
     has_assertions: bool = True
     """Whether any task has one, among those that were not chosen too."""
     graded: Domain | None = None
     """The domain as `for_grading` gives it, if that has already run the tasks' reference calls."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "domain", self.domain.with_texts(self.texts))
+
+    @property
+    def wording(self) -> Wording | None:
+        """Whose words the models read, on a suite where there is a choice."""
+        return wording_of(self.texts) if self.suite.upstream else None
 
     @cached_property
     def suite(self) -> Suite:
@@ -50,8 +59,9 @@ class Benchmark:
         }
 
 
-def load_benchmark(settings: Settings) -> Benchmark:
-    source = source_of(settings)
+def load_benchmark(settings: Settings, *, calibration: bool = False) -> Benchmark:
+    """Load the benchmark afresh. With `calibration` the agent reads nothing, so upstream's words are not needed."""
+    source = source_of(replace(settings, wording=None))
     domain = source.domain()
     graded = for_grading(domain, settings.tool_timeout)
     try:
@@ -59,8 +69,10 @@ def load_benchmark(settings: Settings) -> Benchmark:
     except Unscored as error:
         raise InputError(f"A task's reference calls cannot be run. {error}") from None
     chosen = {task.id: task for task in select(tasks, settings)}
-    warn_of_altered_data(settings)
-    return Benchmark(domain, chosen, source.texts(), any(task.assertions for task in tasks), graded)
+    with_words = choose_wording(source, settings.wording, optional=calibration)
+    if warning := (source if calibration else with_words).altered():
+        warn(warning)
+    return Benchmark(domain, chosen, with_words.texts(), any(task.assertions for task in tasks), graded)
 
 
 def load_tasks(settings: Settings, domain: Domain) -> list[Task]:
@@ -72,7 +84,8 @@ def load_tasks(settings: Settings, domain: Domain) -> list[Task]:
 
 
 def warn_of_altered_data(settings: Settings) -> None:
-    if warning := source_of(settings).altered():
+    """Warn of changes to the data files. Those that hold only upstream's words are left out."""
+    if warning := source_of(replace(settings, wording=None)).altered():
         warn(warning)
 
 
@@ -84,4 +97,5 @@ def stored_benchmark(run: RunReader, settings: Settings) -> Benchmark:
 def source_of(settings: Settings) -> Source:
     name = settings.domain if settings.remote else settings.server
     assert name, "a remote server has been asked for its domain"
-    return find_source(name, settings.suite, settings.data, settings.seed, settings.domain_options)
+    source = find_source(name, settings.suite, settings.data, settings.seed, settings.domain_options)
+    return worded(source, settings.wording)

@@ -1,4 +1,4 @@
-"""Every prompt that a model reads, in our own words. A suite may replace any of them."""
+"""Every prompt that a model reads, in this project's words. A suite or its texts may replace any of them."""
 
 import re
 from dataclasses import dataclass, field
@@ -74,6 +74,8 @@ class Prompts:
         }
     )
     """What follows the agent's prompt, for each strategy that writes its calls as text."""
+    upstream_in_text: bool = False
+    """Those are tau1's, and so the tools are listed and the replies are read as tau1 does it."""
     result_in_text: str = "Result: {result}"
     no_action: str = f"Your reply has no valid action. Write: {_ACTION}"
 
@@ -82,6 +84,8 @@ class Prompts:
         "\n\nAnswer in two lines. The agent sees only the second.\n"
         "Thought: <what the scenario calls for now>\nResponse: <your message>"
     )
+    thinking_user: str = ""
+    """tau1's whole prompt for the react user. With it, the user's strategies are played as tau1 plays them."""
     persona: str = (
         "\n\nYour manner: {manner} This changes only how you speak. What you want, what you agree to and when you "
         "leave stay as the scenario has them, and you give names, ids, dates and amounts exactly."

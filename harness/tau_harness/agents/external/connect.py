@@ -8,9 +8,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from tau_domains.errors import InputError
+from tau_domains.suites import download
 from tau_harness.agents import Agent, AgentContext, AgentSetup, Reply
 from tau_harness.agents.external.messaging import next_message
-from tau_harness.config.settings import Settings
+from tau_harness.config.settings import Settings, flag
 from tau_harness.results.types import Usage
 from tau_harness.suites.benchmark import source_of
 from tau_server import prompts
@@ -66,7 +67,11 @@ def connect_agent(setup: AgentSetup) -> Agent:
 def bridge_command(settings: Settings, url: str) -> list[str]:
     """Return the command of the stdio bridge. It is absolute, because a desktop application has hardly any PATH."""
     source = source_of(settings)
-    return [sys.executable, "-m", "tau_server", source.name, "--suite", source.suite, "--bridge", url]
+    command = [sys.executable, "-m", "tau_server", source.name, "--suite", source.suite]
+    command += [word for name, value in source.options.items() for word in (flag(name), value)]
+    if settings.wording == "upstream":  # it is told where the files are, since it may not see our TAU_CACHE
+        command += ["--wording", "upstream", "--data", str(source.data or download.folder(source.suite))]
+    return [*command, "--bridge", url]
 
 
 @asynccontextmanager
