@@ -57,7 +57,7 @@ def serve(
     import anyio
 
     from tau_domains.catalog import find_source
-    from tau_domains.errors import InputError
+    from tau_domains.errors import InputError, closest
     from tau_domains.suites.wording import choose_wording
     from tau_server.sqlite import StorageError
 
@@ -67,6 +67,9 @@ def serve(
         raise InputError("--host, --port and --state are for an HTTP server. Add --http.")
     if not idle >= 0:
         raise InputError(f"--idle is {idle:g}. Give a number of seconds, or 0 to keep sessions for ever.")
+    for option in options:  # these take in every unknown flag, so a misspelt one ends up here
+        if guess := closest(option, serve.__kwdefaults__ or ()):
+            raise InputError(f"Unknown option: --{option}. Did you mean --{guess.replace('_', '-')}?")
     source = find_source(name, suite, data, seed, options)
     # An entry for the bridge that names no wording was printed for a run with ours.
     source = choose_wording(source, wording or ("ours" if bridge else None), optional=bool(bridge))

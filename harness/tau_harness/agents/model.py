@@ -8,7 +8,10 @@ from typing import Any
 
 from mcp import types
 
+from tau_domains.domain import digest
+from tau_domains.generation.chance import Chance
 from tau_harness.agents import Agent, AgentContext, AgentSetup, Reply, Tools
+from tau_harness.agents.example_pool import draw, is_pool
 from tau_harness.errors import AgentError, Ended, Unscored
 from tau_harness.models.client import Message, ModelFault, Overflow
 from tau_harness.models.for_episode import EpisodeModel
@@ -29,21 +32,29 @@ def model_agent(setup: AgentSetup) -> Agent:
     domain, suite = setup.benchmark.domain, setup.benchmark.suite
     specs = tool_specs(tool_list(domain, messaging=False))
     method = suite.prompts.in_text.get(setup.settings.agent_strategy, "")
-    prompt = suite.system_prompt(setup.benchmark.policy(setup.settings)) + setup.examples
-    prompt += fill(method, tools="\n".join(json.dumps(spec["function"]) for spec in specs))
+    pool: list[str] = json.loads(setup.examples) if is_pool(setup.examples) else []
+    fixed_examples = "" if pool else setup.examples
+    prompt = suite.system_prompt(setup.benchmark.policy(setup.settings)) + fixed_examples
+    if method:
+        lines = [specs] if suite.prompts.upstream_in_text else [spec["function"] for spec in specs]
+        prompt += fill(method, tools="\n".join(map(json.dumps, lines)))
 
     @asynccontextmanager
     async def start(context: AgentContext) -> AsyncIterator[Reply]:
         async with context.tools() as tools:
             asked = EpisodeModel(model, context.episode)
+            own = prompt
+            if pool:
+                own += draw(pool, Chance("examples", setup.settings.seed, context.episode.task, context.episode.trial))
             yield (
-                _InText(asked, context, tools, prompt) if method else _ToolCalling(asked, context, tools, prompt, specs)
+                _InText(asked, context, tools, own) if method else _ToolCalling(asked, context, tools, own, specs)
             ).reply
 
     async def check() -> Usage:
         return await model.check(None if method else specs, suite.opening_messages(prompt))
 
-    return Agent(start, briefed=True, prompts={"agent": suite.prompts.agent + setup.examples + method}, check=check)
+    examples = f"\n\n(examples drawn from {len(pool)}, with the digest {digest(pool)[:12]})" if pool else fixed_examples
+    return Agent(start, briefed=True, prompts={"agent": suite.prompts.agent + examples + method}, check=check)
 
 
 def tool_specs(tools: list[types.Tool]) -> list[Message]:
@@ -56,7 +67,7 @@ def tool_specs(tools: list[types.Tool]) -> list[Message]:
 async def run_calls(message: Message, context: AgentContext, tools: Tools) -> list[Message]:
     """Run the tool calls of an assistant message, and return what goes into the history: it, then the results."""
     calls = message["tool_calls"][: 1 if context.suite.first_call_only else None]
-    aside = spoken(message.get("content") or "")[:MAX_TEXT]
+    aside = context.suite.passed_on(message.get("content") or "")[:MAX_TEXT]
     await context.session.append(Event(kind="turn", text=encodable(aside), calls=len(calls)))
     kept, results = [], []
     for call in calls:
@@ -119,7 +130,7 @@ class _InText(_ModelAgent):
             self._history.append({"role": "user", "content": words})
             self._history.append(message := _call_as_action(await self._next()))
             text = spoken(message["content"])
-            match json_in(text.partition("Action:")[2] or text):
+            match _tau1_action(text) if prompts.upstream_in_text else json_in(text.partition("Action:")[2] or text):
                 case {"name": "respond", "arguments": {"content": str(content)}} if content.strip():
                     return encodable(content)
                 case {"name": str(name), "arguments": dict(arguments)} if name != "respond":
@@ -138,6 +149,15 @@ def _call_as_action(message: Message) -> Message:
         action = {"name": function["name"], "arguments": parsed(function["arguments"])}
         text = f"{spoken(text).removesuffix('Action:')}\nAction: {json.dumps(action)}".strip()
     return {key: value for key, value in message.items() if key != "tool_calls"} | {"content": text}
+
+
+def _tau1_action(text: str) -> Any:
+    """Read an action as tau1 does: whatever follows the last label and is not JSON is said to the customer."""
+    written = text.rpartition("Action:")[2].strip()
+    try:
+        return json.loads(written)
+    except (ValueError, RecursionError):
+        return {"name": "respond", "arguments": {"content": written}}
 
 
 async def _call(context: AgentContext, tools: Tools, name: str, arguments: dict[str, Any]) -> str:
