@@ -37,7 +37,7 @@ class Prepared:
 
 
 def prepare(path: Path, request: Request) -> Prepared:
-    with _importing, follow_run(path) as run, collecting_warnings(notice) as warnings:
+    with _importing, follow_run(path) as run, collecting_warnings(lambda _text: None) as warnings:
         settings = _resumed_settings(run, request) if request.settings.resume else request.settings
         if run.identity and (run.replay or not missing_episodes(run, settings).episodes):
             return Prepared(settings)
@@ -47,10 +47,14 @@ def prepare(path: Path, request: Request) -> Prepared:
         if settings.remote:
             settings, served = ask_server(settings, RULES if run.identity else request.given, request.token)
         calibration = agent_kind(settings.agent).calibration
-        if run.identity:
-            benchmark = stored_benchmark(run, settings)
-        else:
-            benchmark = load_benchmark(settings, calibration=calibration)
+        try:
+            if run.identity:
+                benchmark = stored_benchmark(run, settings)
+            else:
+                benchmark = load_benchmark(settings, calibration=calibration)
+        except InputError:
+            _show(warnings)  # they may explain it, as when the task that was asked for was left out
+            raise
         # A calibration agent reads no description, so the server's wording need not be its own.
         if served and benchmark.domain.digest not in (served if calibration else served[:1]):
             raise InputError(
@@ -63,6 +67,7 @@ def prepare(path: Path, request: Request) -> Prepared:
         judged = sum(map(is_judged, benchmark.tasks.values()))
         given = request.given if run.identity else frozenset(RULES)
         plan = RunPlan(replace(request, settings=settings, given=given), benchmark, run.examples)
+        _show(warnings)  # only now, since doubts about the score of a run that is refused are noise
         if judged and "judge" not in plan.models:
             notice(f"{judged} of these tasks need a judge to pass. Without --judge they are left unscored.")
         elif settings.judge and not judged:
@@ -70,6 +75,11 @@ def prepare(path: Path, request: Request) -> Prepared:
             unset: dict[str, Any] = {name: None for name in RULES if name.startswith("judge")}
             plan.settings = replace(plan.settings, **unset)
         return Prepared(plan.settings, plan, Metrics(settings.metric, request.functions), tuple(warnings), folder)
+
+
+def _show(warnings: list[str]) -> None:
+    for warning in warnings:
+        notice(warning)
 
 
 def _resumed_settings(run: RunReader, request: Request) -> Settings:

@@ -173,7 +173,8 @@ def test_a_proxy_that_fails_is_named_as_the_cause(github, monkeypatch, scheme, w
 
 @pytest.mark.parametrize("suite", ["tau1", "tau3"])
 def test_the_checksums_are_those_of_sierras_files(reference, suite):
-    known = {name: digest for name, digest in download.checksums(suite).items() if not name.endswith(".py")}
+    words = (".py", "few_shot.jsonl")  # not in the reference data, so they are checked against a real checkout
+    known = {name: digest for name, digest in download.checksums(suite).items() if not name.endswith(words)}
     assert len(known) >= 9
     assert known == {name: hashlib.sha256((reference / suite / name).read_bytes()).hexdigest() for name in known}
 
