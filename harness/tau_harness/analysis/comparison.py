@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from tau_domains.errors import InputError
 from tau_domains.task import Task
 from tau_harness.analysis import stats
+from tau_harness.analysis.regression import Tally, detectable_fall, p_value
 from tau_harness.analysis.summary import Range, Summary, Trials, all_pass, first_k_pass, padded, summarise
 from tau_harness.results.runfile import read_run
 from tau_harness.results.types import Outcome
@@ -37,6 +38,11 @@ class Gap(BaseModel):
     """With unscored episodes, it holds whatever they turn out to be."""
     gained: list[Shift]
     lost: list[Shift]
+    regression: bool | None = None
+    """Whether it is worse on these very tasks, by an exact test. None while episodes are unscored."""
+    p_value: float | None = None
+    detectable_fall: float | None = None
+    """The least fall that the test would usually find. None if it could miss any."""
 
 
 class Comparison(BaseModel):
@@ -47,6 +53,10 @@ class Comparison(BaseModel):
     gaps: list[Gap]
     unlike: dict[str, list[Any]]
     """Each setting that is not the same in all runs, with its value in each."""
+    tasks: int
+    """How many all the runs share. The gaps are over these."""
+    left_out: dict[str, list[str]]
+    """The other tasks, by run."""
 
 
 @dataclass(frozen=True)
@@ -68,20 +78,36 @@ class Outcomes:
         return self.tasks[task].count("passed"), len(self.tasks[task])
 
 
-def compare(paths: Sequence[Path], k: int | None = None) -> Comparison:
+def compare(paths: Sequence[Path], k: int | None = None, comparisons: int | None = None) -> Comparison:
+    """Compare each run with the first. `comparisons` is how many are made in all, if these are only some."""
     if len(paths) < 2:
         raise InputError("compare needs at least two runs. Give the one to measure against first.")
     summaries, outcomes, tasks = zip(*map(_read, paths), strict=True)
     for summary, own in zip(summaries[1:], tasks[1:], strict=True):
         _check_same_tasks(summaries[0], tasks[0], summary, own)
+    if not (shared := [task for task in tasks[0] if all(task in own for own in tasks)]):
+        raise InputError("The runs have different tasks, and none in common. Give them the same --tasks and --split.")
+    common = set(shared)
+    left_out = {
+        s.run: rest for s, own in zip(summaries, tasks, strict=True) if (rest := [t for t in own if t not in common])
+    }
+    outcomes = tuple(replace(one, tasks={task: one.tasks[task] for task in shared}) for one in outcomes)
     shortest = min(summaries, key=lambda summary: summary.k)
     if k is None:  # a run that stops at a failure was made to measure its full k
         k = shortest.k if any(summary.stop_on_fail for summary in summaries) else 1
     if not 1 <= k <= shortest.k:
         raise InputError(f"-k is {k}, and {shortest.run} has k = {shortest.k}. Give a number from 1 to {shortest.k}.")
-    level = 1 - (1 - stats.LEVEL) / (len(paths) - 1)
-    gaps = [gap(outcomes[0], other, k, level) for other in outcomes[1:]]
-    return Comparison(k=k, level=level, runs=list(summaries), gaps=gaps, unlike=_unlike(summaries))
+    level = 1 - (1 - stats.LEVEL) / (comparisons or len(paths) - 1)
+    gaps = [_tested(gap(outcomes[0], other, k, level), outcomes[0], other, k, 1 - level) for other in outcomes[1:]]
+    return Comparison(
+        k=k,
+        level=level,
+        runs=list(summaries),
+        gaps=gaps,
+        unlike=_unlike(summaries),
+        tasks=len(shared),
+        left_out=left_out,
+    )
 
 
 def gap(before: Outcomes, after: Outcomes, k: int, level: float = stats.LEVEL) -> Gap:
@@ -108,6 +134,23 @@ def gap(before: Outcomes, after: Outcomes, k: int, level: float = stats.LEVEL) -
     )
 
 
+def _tested(one: Gap, before: Outcomes, after: Outcomes, k: int, alpha: float) -> Gap:
+    """Add the test within tasks."""
+    if any("unscored" in trials for run in (before, after) for trials in run.tasks.values()):
+        return one
+    if before.stop_on_fail or after.stop_on_fail:  # its trials are not interchangeable, so a task counts as one
+        pairs = (
+            ("failed" not in before.tasks[task][:k], "failed" not in after.tasks[task][:k]) for task in before.tasks
+        )
+        tallies = [Tally(int(then), 1, int(now), 1) for then, now in pairs]
+    else:
+        tallies = [Tally(*before.tally(task), *after.tally(task)) for task in before.tasks]
+    p = p_value(tallies)
+    return one.model_copy(
+        update={"regression": p <= alpha + 1e-12, "p_value": p, "detectable_fall": detectable_fall(tallies, alpha)}
+    )
+
+
 def _least_gains(before: Outcomes, after: Outcomes, k: int) -> dict[str, float]:
     """By task, if every unscored episode went against `after`."""
     return {task: after.score(task, k, "failed") - before.score(task, k, "passed") for task in before.tasks}
@@ -127,15 +170,12 @@ def _check_same_tasks(a: Summary, tasks_a: dict[str, Task], b: Summary, tasks_b:
     for name, flag in (("domain", "--server"), ("suite", "--suite")):
         if (ours := getattr(a, name)) != (theirs := getattr(b, name)):
             raise InputError(f"{both} differ in their {name}: {ours} and {theirs}. Run both with the same {flag}.")
-    if odd := [task for task in (*tasks_a, *tasks_b) if task not in tasks_a or task not in tasks_b]:
-        raise InputError(
-            f"{both} have different tasks ({len(tasks_a)} and {len(tasks_b)}): task {odd[0]} is in only one. "
-            "Run both with the same --tasks, --limit and --split."
-        )
     ignored = ["source", "kind"]
     if a.identity.get("versions") != b.identity.get("versions") and not SUITES[a.suite].upstream:
         ignored += ["script", "instruction"]  # a later release may word a generated task differently
     for task, ours in tasks_a.items():
+        if task not in tasks_b:
+            continue
         graded = (name for name in Task.model_fields if name not in ignored)
         if field := next((name for name in graded if getattr(ours, name) != getattr(tasks_b[task], name)), None):
             raise InputError(

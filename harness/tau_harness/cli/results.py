@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from tau_harness.cli.run import check_gate, exit_status, print_summary
-from tau_harness.config.settings import Settings
+from tau_harness.cli.gates import Gates
+from tau_harness.cli.run import print_summary
+from tau_harness.config.settings import MANY, Settings
 from tau_server.console import notice, print_bytes, print_text
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ def show(
     json: bool = False,
     fail_under: float | None = None,
     fail_k: int | None = None,
+    fail_on: Annotated[Sequence[str], MANY] = (),
 ) -> int:
     """Print a run's summary and failing tasks, or one conversation with its verdict.
 
@@ -35,22 +37,24 @@ def show(
         json: Print one JSON object.
         fail_under: Exit with 1 if pass^k is below this, from 0 to 1.
         fail_k: The k for --fail-under. The default is the run's.
+        fail_on: Exit with 1 if any episode has this finding, such as forbidden_write. May be repeated.
     """
     from tau_domains.errors import InputError
     from tau_harness.display.overview import overview, overview_text
     from tau_harness.results.runfile import read_run
 
+    gates = Gates(fail_under, fail_k, fail_on)
     if task is not None:
-        if (fail_under, fail_k) != (None, None):
-            raise InputError("--fail-under and --fail-k gate a whole run. Leave the task out.")
+        if gates != Gates():
+            raise InputError("--fail-under, --fail-k and --fail-on gate a whole run. Leave the task out.")
         return _show_task(run, task, trial, full, json)
     with read_run(run) as opened:
         view = overview(opened)
-    check_gate(fail_under, fail_k, view.k)
+    gates.check(view.k)
     print_summary(view, json)
     if not json and (text := overview_text(view, full)):
         print_text(f"\n{text}")
-    return exit_status(view, fail_under, fail_k)
+    return gates.exit_status(view)
 
 
 def report(
@@ -80,55 +84,67 @@ def report(
 
 
 def compare(
-    *runs: Path, k: Annotated[int | None, Parameter(name="-k")] = None, out: Path | None = None, json: bool = False
+    *runs: Path,
+    k: Annotated[int | None, Parameter(name="-k")] = None,
+    out: Path | None = None,
+    json: bool = False,
+    fail_on_regression: bool = False,
 ) -> int:
     """Tell whether runs really differ from the first, task by task.
 
     Args:
-        runs: Two or more run files with the same tasks.
+        runs: Two or more run files with tasks in common, or a sweep's folder.
         k: Compare pass^k. The default is 1, or the full k if a run has --stop-on-fail.
         out: Also draw the runs' curves in this .svg or .png file.
         json: Print one JSON object.
+        fail_on_regression: Exit with 1 if a run is worse than the first on these tasks.
     """
     from tau_harness.analysis import comparison
     from tau_harness.display.comparison_text import comparison_text
+    from tau_harness.results.runfile import run_files
 
-    result = comparison.compare(runs, k)
+    result = comparison.compare(run_files(runs), k)
     if out:
         from tau_harness.report.plots import save_curves
 
         save_curves(result.runs, out)
         notice(f"The curves are in {out}.")
     _print_result(result, None if json else comparison_text(result))
-    return 0 if all(summary.complete for summary in result.runs) else 3
+    if not all(summary.complete for summary in result.runs):
+        return 3
+    return 1 if fail_on_regression and any(gap.regression for gap in result.gaps) else 0
 
 
 def export(
     *runs: Path,
-    format: Literal["tau1", "tau3", "jsonl", "csv", "junit", "submission"],
+    format: Literal["tau1", "tau3", "jsonl", "csv", "junit", "markdown", "submission"],
     out: Path | None = None,
     fine_tuning: bool = False,
 ) -> int:
     """Write a run in another format.
 
     Args:
-        runs: The run file. A submission takes one for each domain.
-        format: Sierra's results files, chat messages, a spreadsheet, test results for a CI server, or a folder for
-            tau2's leaderboard.
+        runs: The run file. markdown takes several, and a submission one for each domain.
+        format: Sierra's results files, chat messages, a spreadsheet, test results for a CI server, a summary
+            for a pull request, or a folder for tau2's leaderboard.
         out: The file or folder to create. The default is standard output, or for a submission a new folder.
         fine_tuning: With jsonl, keep only passed episodes, in the form that fine-tuning services accept.
     """
     from tau_domains.errors import InputError
     from tau_harness.analysis.summary import summarise
-    from tau_harness.exports import conversations, tables, upstream
-    from tau_harness.results.runfile import read_run
+    from tau_harness.exports import conversations, markdown, tables, upstream
+    from tau_harness.results.runfile import read_run, run_files
 
     if fine_tuning and format != "jsonl":
         raise InputError("--fine-tuning is for --format jsonl. Give that, or leave it out.")
     if not runs:
         raise InputError(f"No run was given. Write: tau-harness export RUN --format {format}")
     if format == "submission":
-        return _export_submission(runs, out)
+        return _export_submission(run_files(runs), out)
+    if format == "markdown":
+        summaries, text = markdown.markdown(run_files(runs))
+        _write([text], out)
+        return Gates().exit_status(*summaries)
     if len(runs) > 1:
         raise InputError(f"--format {format} takes one run. Export them one by one.")
     writers = {
@@ -148,7 +164,7 @@ def export(
         )
     if not summary.complete:
         notice(f"Incomplete: {summary.scored} of {summary.episodes} scored. The rest are neither passed nor failed.")
-    return exit_status(summary)
+    return Gates().exit_status(summary)
 
 
 def diagnose(

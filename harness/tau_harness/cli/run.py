@@ -1,19 +1,21 @@
 """The commands that make a run file."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from tau_harness.config.settings import Settings
+from tau_harness.cli.gates import Gates
+from tau_harness.config.settings import FIRST, MANY, Settings
 from tau_server.console import notice, print_text
 
 if TYPE_CHECKING:
     from tau_harness.analysis.summary import Summary
+    from tau_harness.run.request import Request
 
 RESULT = Parameter(group=Group("The result", sort_key=6))
 
@@ -32,33 +34,115 @@ class Flags(Settings):
 def run(
     *,
     flags: Flags | None = None,
+    config: Annotated[Path | None, FIRST] = None,
+    estimate: Annotated[bool, FIRST] = False,
+    estimate_from: Annotated[Path | None, RESULT] = None,
     json: Annotated[bool, RESULT] = False,
     fail_under: Annotated[float | None, RESULT] = None,
     fail_k: Annotated[int | None, RESULT] = None,
+    fail_on: Annotated[Sequence[str], RESULT, MANY] = (),
 ) -> int:
     """Run an evaluation. This is the default command.
 
     Args:
+        config: A TOML file of these flags, in which a list makes a sweep.
+        estimate: Print the likely calls, tokens and cost, and run nothing.
+        estimate_from: The same, going by this earlier run.
         json: Print the summary as one JSON object.
         fail_under: Exit with 1 if pass^k is below this, from 0 to 1.
         fail_k: The k for --fail-under. The default is the run's.
+        fail_on: Exit with 1 if any episode has this finding, such as forbidden_write. May be repeated.
     """
-    from tau_harness.run import runner
     from tau_harness.run.request import Request
     from tau_server.sqlite import StorageError
 
     given = vars(flags)["given"] if flags else {}
-    check_gate(fail_under, fail_k, given.get("k", None if "resume" in given else 1))
-    request = Request.of(given)
+    options = _Options(fail_under, fail_k, fail_on, json, estimate, estimate_from)
+    if config:
+        requests, options = _read_config(config, given, options)
+    else:
+        requests = [Request.of(given)]
+    for request in requests:
+        options.check(None if request.settings.resume and "k" not in request.given else request.settings.k)
+    requests = [replace(request, findings=tuple(options.findings)) for request in requests]
     _allow_many_sockets()
     try:
         with _token_hidden():
-            summary = runner.run(request)
+            if options.estimate or options.estimate_from:
+                return _estimate(requests, options)
+            return (
+                _sweep(config.stem, requests, options) if config and len(requests) > 1 else _run(requests[0], options)
+            )
     except StorageError as error:
         notice(str(error))
         return 3
-    print_summary(summary, json)
-    return exit_status(summary, fail_under, fail_k)
+
+
+@dataclass(frozen=True)
+class _Options(Gates):
+    """The flags of `run` that are not settings of a run."""
+
+    json: bool = False
+    estimate: bool = False
+    estimate_from: Path | None = None
+
+
+def _read_config(path: Path, given: dict[str, Any], flags: _Options) -> tuple[list["Request"], _Options]:
+    from pydantic import TypeAdapter, ValidationError
+
+    from tau_domains.errors import InputError
+    from tau_harness.config.file import ConfigFile
+    from tau_harness.run.sweep import requests_of
+
+    file = ConfigFile(path, vars(flags))
+    values = dict(file.options)
+    if isinstance(values.get("fail_on"), str):
+        values["fail_on"] = [values["fail_on"]]
+    if isinstance(values.get("estimate_from"), str):
+        values["estimate_from"] = path.parent / values["estimate_from"]
+    values |= {name: value for name, value in vars(flags).items() if value != getattr(_Options, name)}
+    try:
+        options = TypeAdapter(_Options).validate_python(values)
+    except ValidationError as error:
+        key, problem = str(error.errors()[0]["loc"][0]), error.errors()[0]["msg"]
+        raise InputError(f"{file.place(key)}: {key} is {values[key]!r}. {problem}.") from None
+    return requests_of(file, given), options
+
+
+def _run(request: "Request", options: _Options) -> int:
+    from tau_harness.run import runner
+
+    print_summary(summary := runner.run(request), options.json)
+    return options.exit_status(summary)
+
+
+def _sweep(name: str, requests: list["Request"], options: _Options) -> int:
+    import json
+
+    from tau_harness.display.sweep_text import sweep_text
+    from tau_harness.run.sweep import run_sweep
+
+    sweep = run_sweep(name, requests)
+    if options.json:
+        runs = [summary.model_dump(mode="json") for summary in sweep.runs]
+        print_text(json.dumps({"folder": str(sweep.folder), "labels": sweep.labels, "runs": runs}))
+    else:
+        print_text(sweep_text(sweep.folder, sweep.labels, sweep.runs))
+    return options.exit_status(*sweep.runs)
+
+
+def _estimate(requests: list["Request"], options: _Options) -> int:
+    import json
+
+    from tau_harness.cli.estimate_text import estimate_text
+    from tau_harness.run.estimate import estimate, total
+
+    estimates = [estimate(request, options.estimate_from) for request in requests]
+    runs = [one.model_dump(mode="json") for one in estimates]
+    whole = {"episodes": sum(one.episodes for one in estimates), "dollars": total([one.dollars for one in estimates])}
+    result = runs[0] if len(runs) == 1 else {**whole, "runs": runs}
+    print_text(json.dumps(result) if options.json else estimate_text(estimates))
+    return 0
 
 
 def replay(
@@ -94,7 +178,7 @@ def replay(
     print_summary(summary, json)
     if not json:
         print_text(f"\n{agreement_text(summary)}")
-    return exit_status(summary)
+    return Gates().exit_status(summary)
 
 
 def print_summary(summary: "Summary", as_json: bool) -> None:
@@ -109,26 +193,6 @@ def print_summary(summary: "Summary", as_json: bool) -> None:
     if not summary.complete:
         reason = next(iter(summary.unscored))
         notice(f"Incomplete: {summary.scored} of {summary.episodes} scored. {reason} {how_to_complete(summary)}")
-
-
-def check_gate(fail_under: float | None, fail_k: int | None, k: int | None) -> None:
-    from tau_domains.errors import InputError
-
-    if fail_under is not None and not 0 <= fail_under <= 1:
-        raise InputError(f"--fail-under is {fail_under:g}. Give a fraction from 0 to 1, such as 0.6.")
-    if fail_k is not None and (fail_under is None or not 1 <= fail_k <= (k or fail_k)):
-        raise InputError(f"--fail-k is {fail_k}. It goes with --fail-under, and runs from 1 to the run's k.")
-
-
-def exit_status(summary: "Summary", fail_under: float | None = None, fail_k: int | None = None) -> int:
-    check_gate(fail_under, fail_k, summary.k)
-    k = fail_k or summary.k
-    if not summary.complete or (score := summary.pass_hat[k]) is None:
-        return 3
-    if fail_under is not None and score < fail_under - 1e-12:
-        notice(f"pass^{k} is {score:.4f}, under --fail-under {fail_under:g}.")
-        return 1
-    return 0
 
 
 @contextmanager

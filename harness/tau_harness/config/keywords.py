@@ -34,6 +34,7 @@ class Keywords(Settings):
     data: Place | None = None
     task_file: Place | None = None
     tasks: str | int | Sequence[str | int] | None = None
+    failed_in: Place | None = None
     trials: int = Settings.k
     """The same as `k`."""
     agent: str | Callable[[str, str], Any] = Settings.agent

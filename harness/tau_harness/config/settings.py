@@ -38,12 +38,13 @@ class Rule:
     """Only some domains take it, as one of their source's `options`."""
 
 
+FIRST = Parameter(group=Group("To begin with", sort_key=0))
 _TESTED = Parameter(group=Group("What is tested", sort_key=1))
 _AGENT = Parameter(group=Group("Agent", sort_key=2))
 _USER = Parameter(group=Group("Simulated user", sort_key=3))
 _JUDGE = Parameter(group=Group("Judge", sort_key=4))
 _RUN = Parameter(group=Group("The run", sort_key=5))
-_MANY = Parameter(show_default=False, allow_leading_hyphen=True, json_list=False)
+MANY = Parameter(show_default=False, allow_leading_hyphen=True, json_list=False)
 _FREE, _FOR_RUNS = Rule(free=True), Rule(for_runs=True)
 _OF_MODEL_AGENT = Rule(needs=Need.MODEL_AGENT, for_runs=True)
 _OF_ENDPOINT = Rule(needs=Need.ENDPOINT, free=True, for_runs=True)
@@ -51,9 +52,9 @@ _OF_ENDPOINT = Rule(needs=Need.ENDPOINT, free=True, for_runs=True)
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    server: Annotated[str, _TESTED] = "retail"
+    server: Annotated[str, FIRST] = "retail"
     """retail, airline, an installed domain, a domain's folder, or the URL of a running tau-server."""
-    suite: Annotated[str | None, _TESTED] = None
+    suite: Annotated[str | None, FIRST] = None
     """builtin (the default) or hard, which are generated, or Sierra's tau1 or tau3."""
     data: Annotated[Path | None, _TESTED, _FREE] = None
     """A checkout of Sierra's repository. Without it, tau1 and tau3 download their files."""
@@ -65,18 +66,22 @@ class Settings:
     """Your own tasks, as YAML or JSON, in place of the suite's."""
     tasks: Annotated[str | None, _TESTED] = None
     """Only these task ids, such as 0,3,10-20."""
-    limit: Annotated[int | None, _TESTED, Rule(low=1)] = None
+    kind: Annotated[Sequence[str], _TESTED, MANY] = ()
+    """Only the tasks of this kind. May be repeated."""
+    failed_in: Annotated[Path | None, _TESTED] = None
+    """Only the tasks that failed in this run, whose domain and suite are then the defaults."""
+    limit: Annotated[int | None, FIRST, Rule(low=1)] = None
     """Only the first N tasks."""
     seed: Annotated[int, _TESTED] = 0
     """Which suite to generate, and how the scripted user words things."""
     flaky: Annotated[float, _TESTED, Rule(0, 0.9)] = 0
     """The share of tool calls that time out by chance, before or after they take effect."""
-    k: Annotated[int, _TESTED, Parameter(name=("-k", "--trials")), Rule(1, 1_000, for_runs=True)] = 1
+    k: Annotated[int, FIRST, Parameter(name=("-k", "--trials")), Rule(1, 1_000, for_runs=True)] = 1
     """Trials of each task."""
     domain: Annotated[str | None, _TESTED, _FREE] = None
     """The same as --server. With --server URL, the folder of the domain that it serves."""
 
-    agent: Annotated[str, _AGENT, _FOR_RUNS] = "baseline"
+    agent: Annotated[str, FIRST, _FOR_RUNS] = "baseline"
     """baseline, oracle, null, PROVIDER/MODEL, claude-code, codex, gemini, opencode, connect, cmd:COMMAND,
     acp:COMMAND or py:MODULE:NAME."""
     agent_strategy: Annotated[Literal["tool-calling", "react", "act", "few-shot"], _AGENT, _OF_MODEL_AGENT] = (
@@ -91,7 +96,7 @@ class Settings:
     """Replace the suite's step limit."""
     agent_model: Annotated[str | None, _AGENT, Rule(needs=Need.PRESET, for_runs=True)] = None
     """The model that a client such as claude-code should use."""
-    agent_arg: Annotated[Sequence[str], _AGENT, _MANY, Rule(needs=Need.COMMAND, for_runs=True)] = ()
+    agent_arg: Annotated[Sequence[str], _AGENT, MANY, Rule(needs=Need.COMMAND, for_runs=True)] = ()
     """One more argument for that client. May be repeated."""
     agent_base_url: Annotated[str | None, _AGENT, _OF_ENDPOINT] = None
     """The model's address. With one, no key is needed."""
@@ -102,7 +107,7 @@ class Settings:
     agent_params: Annotated[str | None, _AGENT, _OF_MODEL_AGENT] = None
     """More request parameters, as a JSON object."""
 
-    user: Annotated[str | None, _USER] = None
+    user: Annotated[str | None, FIRST] = None
     """scripted (the default), human or PROVIDER/MODEL."""
     user_strategy: Annotated[
         Literal["llm", "react", "verify", "reflection", "guided"], _USER, Rule(needs=Need.MODEL_USER)
@@ -125,7 +130,7 @@ class Settings:
     judge_params: Annotated[str | None, _JUDGE] = None
 
     out: Annotated[Path | None, _RUN, _FOR_RUNS] = None
-    """The run file to create. The default is a new name under runs/."""
+    """The run file to create. The default is a new name under runs/. For a sweep, its folder."""
     resume: Annotated[Path | None, _RUN, Rule(free=True, for_runs=True)] = None
     """Complete this run, with its own settings."""
     concurrency: Annotated[int | None, _RUN, Rule(1, 10_000, free=True, for_runs=True)] = None
@@ -142,7 +147,7 @@ class Settings:
     """Seconds that each side may take in one episode. The default suits the agent."""
     tool_timeout: Annotated[float, _RUN, Rule(low=0.01, free=True)] = 60
     """Seconds that one call of your own tool may take."""
-    metric: Annotated[Sequence[str], _RUN, _MANY, _FOR_RUNS] = ()
+    metric: Annotated[Sequence[str], _RUN, MANY, _FOR_RUNS] = ()
     """MODULE:FUNCTION or FILE.py:FUNCTION, which gives a number for an episode. May be repeated."""
     port: Annotated[int, _RUN, Rule(0, 65_535, Need.FIXED_ADDRESS, free=True, for_runs=True)] = 8765
     """Where --agent connect waits."""

@@ -48,10 +48,10 @@ def checked(given: Mapping[str, Any]) -> Settings:
 def _as_flag(name: str, value: Any) -> Any:
     """Convert what is natural in Python to the text that a flag takes."""
     if name.endswith("_params") and isinstance(value, Mapping):
-        return json.dumps(value)
+        return json.dumps(value, default=str)
     if name == "tasks" and isinstance(value, list | tuple | range):
         return ",".join(map(str, value))
-    if name in ("metric", "agent_arg") and isinstance(value, str):
+    if isinstance(getattr(Settings, name), tuple) and isinstance(value, str):
         return (value,)
     return str(value) if name in ("server", "domain", "tasks") and value is not None else value
 

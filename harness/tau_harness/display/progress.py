@@ -18,6 +18,8 @@ class Progress:
     def __init__(self, total: int, *, interactive: bool) -> None:
         console = Console(stderr=True)
         self._outcomes: Counter[str] = Counter()
+        self.later = total
+        """The episodes of the runs that have not begun."""
         self._last_line = time.monotonic()
         self._bar = progress.Progress(
             progress.BarColumn(bar_width=20),
@@ -44,7 +46,7 @@ class Progress:
 
     def update(self, episode: Episode, left: int, usage: Mapping[str, Usage]) -> None:
         self._outcomes[episode.outcome] += 1
-        done = self._outcomes.total()
+        done, left = self._outcomes.total(), left + self.later
         text = " · ".join([", ".join(f"{n} {name}" for name, n in self._outcomes.items()), *spending(usage)])
         if not self._bar.disable:
             self._bar.update(self._task, completed=done, total=done + left, description=text)

@@ -21,7 +21,7 @@ def summary_text(summary: Summary) -> str:
         "",
         *(_scores(summary) if summary.complete else _incomplete(summary)),
         "",
-        _floor(summary),
+        floor_text(summary),
     ]
     if caution := comparability(identity):
         lines.append(f"{caution}.")
@@ -111,7 +111,7 @@ def _scores(summary: Summary) -> list[str]:
     return [*map(str.rstrip, lines), "", tally]
 
 
-def _floor(summary: Summary) -> str:
+def floor_text(summary: Summary) -> str:
     floor = f"Doing nothing scores {percent(summary.floor)} on these tasks"
     if summary.floor_at_most > summary.floor:
         return f"{floor}, or up to {percent(summary.floor_at_most)}, depending on the judge."

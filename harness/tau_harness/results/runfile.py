@@ -7,7 +7,7 @@ import itertools
 import json
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -143,6 +143,14 @@ class RunReader:
         return total
 
     @property
+    def usage(self) -> dict[str, Usage]:
+        """All that was spent."""
+        total = self.other_usage
+        for episode in self.episodes(logs=False):
+            add_usage(total, episode.usage)
+        return total
+
+    @property
     def has_calls(self) -> bool:
         """Whether the agent called a tool in any episode."""
         return bool(self._db.execute("""SELECT 1 FROM episodes WHERE instr(log, '"kind":"call"')""").fetchone())
@@ -180,6 +188,11 @@ class RunReader:
     def _about(self, key: str, default: Any = None) -> Any:
         row = self._db.execute("SELECT value FROM about WHERE key = ?", (key,)).fetchone()
         return json.loads(row[0]) if row else default
+
+
+def run_files(paths: Iterable[Path]) -> list[Path]:
+    """Replace each sweep's folder by the runs in it."""
+    return [file for path in paths for file in (path.is_dir() and sorted(path.glob("*.db"))) or [path]]
 
 
 def is_run_file(path: Path) -> bool:

@@ -61,9 +61,8 @@ class RunPlan:
         if examples is None:
             examples = read_pool(settings, benchmark) or read_examples(settings, benchmark)
         self.examples = examples
-        pauses: dict[Any, float] = {}
         self.models = {
-            role: Model(config, settings.attempts, settings.request_timeout, pauses)
+            role: Model(config, settings.attempts, settings.request_timeout, request.pauses)
             for role, config in (self._model_configs() if configs is None else configs).items()
         }
         setup = AgentSetup(

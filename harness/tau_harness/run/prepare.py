@@ -1,12 +1,14 @@
 """Load all that a run needs. This blocks, so it is done before the event loop starts or in a thread."""
 
 import threading
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from tau_domains.errors import InputError, collecting_warnings
 from tau_harness.agents.registry import agent_kind
+from tau_harness.analysis.conduct import refuse_impossible_findings
 from tau_harness.config.imports import import_from
 from tau_harness.config.resume import resumed
 from tau_harness.config.settings import RULES, Settings
@@ -36,19 +38,25 @@ class Prepared:
     """Where the user's modules are imported from."""
 
 
-def prepare(path: Path, request: Request) -> Prepared:
-    with _importing, follow_run(path) as run, collecting_warnings(lambda _text: None) as warnings:
-        settings = _resumed_settings(run, request) if request.settings.resume else request.settings
-        if run.identity and (run.replay or not missing_episodes(run, settings).episodes):
+def prepare(path: Path | None, request: Request) -> Prepared:
+    """Load a run whose file is at `path`, or that has none."""
+    with (
+        _importing,
+        follow_run(path) if path else nullcontext() as file,
+        collecting_warnings(lambda _text: None) as warnings,
+    ):
+        settings = _resumed_settings(file, request) if file and request.settings.resume else request.settings
+        run = file if file and file.identity else None  # one that has begun
+        if run and (run.replay or not missing_episodes(run, settings).episodes):
             return Prepared(settings)
         served: list[str] = []
         if settings.ray:
             ray.refuse_what_cannot_spread(settings)
         if settings.remote:
-            settings, served = ask_server(settings, RULES if run.identity else request.given, request.token)
+            settings, served = ask_server(settings, RULES if run else request.given, request.token)
         calibration = agent_kind(settings.agent).calibration
         try:
-            if run.identity:
+            if run:
                 benchmark = stored_benchmark(run, settings)
             else:
                 benchmark = load_benchmark(settings, calibration=calibration)
@@ -61,12 +69,13 @@ def prepare(path: Path, request: Request) -> Prepared:
                 f"The server at {settings.server} has other data, policy or tools than this run's "
                 f"{benchmark.domain.name}. Give both the same data and the same version of tau-harness."
             )
-        folder = run.folder
+        refuse_impossible_findings(request.findings, benchmark.domain)
+        folder = run.folder if run else None
         if agent_kind(settings.agent).imports or settings.metric:  # a resumed run must find the same modules
             import_from(folder := folder or str(Path.cwd()))
         judged = sum(map(is_judged, benchmark.tasks.values()))
-        given = request.given if run.identity else frozenset(RULES)
-        plan = RunPlan(replace(request, settings=settings, given=given), benchmark, run.examples)
+        given = request.given if run else frozenset(RULES)
+        plan = RunPlan(replace(request, settings=settings, given=given), benchmark, run.examples if run else None)
         _show(warnings)  # only now, since doubts about the score of a run that is refused are noise
         if judged and "judge" not in plan.models:
             notice(f"{judged} of these tasks need a judge to pass. Without --judge they are left unscored.")

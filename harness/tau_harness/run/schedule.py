@@ -11,7 +11,7 @@ from tau_harness.config.settings import Settings
 from tau_harness.display.progress import Progress
 from tau_harness.grading.judge import awaits_judge
 from tau_harness.results.runfile import RunReader
-from tau_harness.results.types import Episode, Outcome, add_usage, dollars
+from tau_harness.results.types import Episode, Outcome, Usage, add_usage, dollars
 from tau_harness.results.writer import RunWriter
 from tau_harness.run.attempts import Attempts
 from tau_harness.run.plan import RunPlan
@@ -50,17 +50,23 @@ def missing_episodes(run: RunReader, settings: Settings) -> Missing:
 
 
 class Schedule:
-    def __init__(self, plan: RunPlan, run: RunReader, writer: RunWriter, measure: Callable[[Episode], None]) -> None:
+    def __init__(
+        self,
+        plan: RunPlan,
+        run: RunReader,
+        writer: RunWriter,
+        measure: Callable[[Episode], None],
+        usage: dict[str, Usage],
+    ) -> None:
+        """`usage` is what has been spent, by this run and by the others of its sweep."""
         self._plan, self._settings, self._run, self._writer, self._measure = plan, plan.settings, run, writer, measure
-        self._usage, self._saved = run.other_usage, set[tuple[str, int]]()
-        for episode in run.episodes(logs=False):
-            add_usage(self._usage, episode.usage)
-            self._saved.add((episode.task, episode.trial))
+        self._usage = usage
+        self._saved = {(episode.task, episode.trial) for episode in run.episodes(logs=False)}
         self._waiting = deque(missing_episodes(run, plan.settings).episodes)
         self._live = self._finished = self._aborted_in_a_row = 0
         self._costs, self._costed = 0.0, 0  # of the episodes that were played to their end
 
-    async def complete(self, attempts: Attempts | None, concurrency: int) -> None:
+    async def complete(self, attempts: Attempts | None, concurrency: int, progress: Progress) -> None:
         """Play and judge what is missing. Without `attempts`, there is only judging to do."""
         changed = anyio.Event()
 
@@ -69,15 +75,14 @@ class Schedule:
             progress.update(episode, self._left(), self._usage)
             changed.set()
 
-        with Progress(self._left(), interactive=self._plan.user_kind.interactive) as progress:
-            async with anyio.create_task_group() as group:
-                while self._live or (self._waiting and not self._must_stop()):
-                    if self._waiting and self._live < concurrency and self._has_room():
-                        self._live += 1
-                        group.start_soon(one, *self._waiting.popleft())
-                    else:
-                        await changed.wait()
-                        changed = anyio.Event()
+        async with anyio.create_task_group() as group:
+            while self._live or (self._waiting and not self._must_stop()):
+                if self._waiting and self._live < concurrency and self._has_room():
+                    self._live += 1
+                    group.start_soon(one, *self._waiting.popleft())
+                else:
+                    await changed.wait()
+                    changed = anyio.Event()
         if self._waiting:
             notice(f"Stopped early: {self._must_stop()}")
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 
 from tau_domains.catalog import find_source
 from tau_domains.domain import Domain, digest
@@ -14,7 +15,7 @@ from tau_domains.task import Task
 from tau_harness.config.selection import select
 from tau_harness.config.settings import Settings
 from tau_harness.errors import Unscored
-from tau_harness.results.runfile import RunReader
+from tau_harness.results.runfile import RunReader, read_run
 from tau_harness.results.types import Identity
 from tau_harness.suites import SUITES
 from tau_harness.suites.base import Suite
@@ -68,11 +69,32 @@ def load_benchmark(settings: Settings, *, calibration: bool = False) -> Benchmar
         tasks = load_tasks(settings, graded)
     except Unscored as error:
         raise InputError(f"A task's reference calls cannot be run. {error}") from None
-    chosen = {task.id: task for task in select(tasks, settings)}
+    failed = _failed_in(settings.failed_in, tasks) if settings.failed_in else None
+    chosen = {task.id: task for task in select(tasks, settings, failed)}
     with_words = choose_wording(source, settings.wording, optional=calibration)
     if warning := (source if calibration else with_words).altered():
         warn(warning)
     return Benchmark(domain, chosen, with_words.texts(), any(task.assertions for task in tasks), graded)
+
+
+def _failed_in(path: Path, tasks: list[Task]) -> set[str]:
+    """Return the ids of the tasks that failed in an earlier run."""
+    with read_run(path) as run:
+        failed = {episode.task for episode in run.episodes(logs=False) if episode.outcome == "failed"}
+        then = run.tasks
+    if not failed:
+        raise InputError(f"No task failed in {path}. Remove --failed-in.")
+    now = {task.id: task for task in tasks}
+    for key in sorted(failed):
+        if key not in now or (now[key].actions, now[key].outputs) != (then[key].actions, then[key].outputs):
+            raise InputError(
+                f"Task {key} of {path} is not among today's. Give that run's --server, --suite and --seed."
+            )
+    warn(
+        f"These tasks were chosen for having failed in {path.name}, so the score is not the agent's on the suite, and "
+        "it may rise by chance alone. Run all tasks before you quote it."
+    )
+    return failed
 
 
 def load_tasks(settings: Settings, domain: Domain) -> list[Task]:

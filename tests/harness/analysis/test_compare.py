@@ -104,7 +104,9 @@ def test_unlike_settings_are_named_as_text():
 
 def test_different_tasks_are_refused_even_under_the_same_ids():
     a = run_of("a.db", "PP")
-    assert harness("compare", a, run_of("b.db", "PPP")).refused("different tasks", "task 2")
+    shared = harness("compare", a, run_of("b.db", "PPF"), "--json").json
+    assert (shared["tasks"], shared["left_out"], shared["gaps"][0]["difference"]) == (2, {"b.db": ["2"]}, 0)
+    assert "left out of the comparison: tasks 2." in harness("compare", a, "b.db").out
     assert harness("compare", a, run_of("c.db", "PP", goal=call("close", order="A"))).refused("task 0", "actions")
     assert harness("compare", a, run_of("d.db", "PP", suite="tau1")).refused("suite")
     assert harness("compare", a).refused("two runs")
