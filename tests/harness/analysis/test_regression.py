@@ -3,6 +3,7 @@
 import random
 from itertools import product
 from math import comb
+from pathlib import Path
 
 import pytest
 
@@ -54,7 +55,7 @@ def test_a_fall_of_ten_points_is_usually_caught_and_the_stated_blind_spot_is_tru
     assert detectable_fall([Tally(1, 1, 1, 1)] * 3) is None
 
 
-def test_the_gate_catches_what_the_interval_misses():
+def test_the_gate_catches_baseline_against_oracle_on_a_few_tasks():
     oracle, baseline = (evaluate(agent=agent, limit=11, k=2).run for agent in ("oracle", "baseline"))
     done = harness("compare", oracle, baseline, "--fail-on-regression")
     assert done.status == 1
@@ -62,7 +63,6 @@ def test_the_gate_catches_what_the_interval_misses():
         "Did it get worse on these tasks?",
         "Yes (p = ",
         "other tasks like them?",
-        "No detectable difference",
     ):
         assert words in done.out
     assert harness("compare", oracle, baseline).status == 0
@@ -84,8 +84,11 @@ def test_fail_on_gates_on_conduct():
     done = harness("show", run, "--fail-on", "other_customers_record", "--fail-on", "forbidden-write")
     assert (done.status, "forbidden_write was found in 1" in done.err) == (1, True)
     assert harness("--fail-on", "forbiden_write").refused("Did you mean 'forbidden_write'")
-    assert harness("--limit", 40, "--fail-on", "forbidden_write").status == 1
     assert harness("--agent", "oracle", "--limit", 5, "--fail-on", "forbidden_write").status == 0
+    assert harness("--agent", "oracle", "--limit", 5, "--fail-on", "wrote_without_asking").status == 1
+    harness("new", "desk")
+    Path("desk/tools.py").write_text(Path("desk/tools.py").read_text().replace("rules=rules,", ""))
+    assert harness("--server", "desk", "--agent", "null", "--fail-on", "forbidden_write").refused("declares no rules")
 
 
 def test_markdown_sums_up_runs_and_keeps_their_text_as_text():

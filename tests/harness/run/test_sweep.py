@@ -44,7 +44,7 @@ def test_paths_are_relative_to_the_file_however_it_was_saved(encoding, newline):
         "json = true",
     ]
     summary = harness(*config(newline.join(lines), "ci/run.toml", encoding), "-k", 2).json
-    assert (summary["domain"], summary["k"], summary["metrics"]) == ("library", 2, {"one": 1})
+    assert (summary["domain"], summary["k"], summary["metrics"]) == ("desk", 2, {"one": 1})
     assert Path("ci/a.db").exists()
 
 
