@@ -56,10 +56,7 @@ def prepare(path: Path | None, request: Request) -> Prepared:
             settings, served = ask_server(settings, RULES if run else request.given, request.token)
         calibration = agent_kind(settings.agent).calibration
         try:
-            if run:
-                benchmark = stored_benchmark(run, settings)
-            else:
-                benchmark = load_benchmark(settings, calibration=calibration)
+            benchmark = stored_benchmark(run, settings) if run else load_benchmark(settings, calibration=calibration)
         except InputError:
             _show(warnings)  # they may explain it, as when the task that was asked for was left out
             raise

@@ -20,7 +20,7 @@ def verdicts(*met):
 def judged():
     """The flags for one task with assertions."""
     task = builtin()[1][0].model_copy(update={"assertions": ASSERTIONS})
-    Path("tasks.json").write_text(json.dumps({"tasks": [task.model_dump(exclude_defaults=True)]}))
+    Path("tasks.json").write_text(json.dumps({"version": 2, "tasks": [task.model_dump(exclude_defaults=True)]}))
     return "--task-file", "tasks.json", "--json"
 
 

@@ -64,7 +64,7 @@ def test_the_run_file_holds_all_that_later_commands_need():
     ("flags", "words"),
     [
         ("--server retial", "Did you mean 'retail'"),
-        ("--suite tau2", "builtin, tau1, tau3"),
+        ("--suite tau2", "builtin, hard, tau1, tau3"),
         ("--tasks 5,120", "no task '120'"),
         ("--tasks 0-999999999", "no task '120'"),
         ("--tasks 9-3", "3-9"),
