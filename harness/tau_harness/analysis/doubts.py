@@ -1,6 +1,5 @@
 """Collect a run's warnings: every reason to doubt its score, each with a next step."""
 
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 
@@ -8,6 +7,7 @@ from tau_harness.agents.registry import agent_kind
 from tau_harness.results.runfile import RunReader
 from tau_harness.results.types import Episode
 from tau_server.log import Event
+from tau_server.shell import quote
 
 
 def doubts_in(log: Sequence[Event]) -> dict[str, str]:
@@ -49,7 +49,7 @@ class Doubts:
             found.append(
                 f"{_episodes(self.restarted)} had to be played again from the start, which gave the agent another "
                 f"attempt. For a score to publish, remove the cause and start a new run. To see which: "
-                f"tau-harness show {shlex.quote(str(run.path))}"
+                f"tau-harness show {quote(run.path)}"
             )
         if self._scored and not agent_kind(run.identity["agent"]).calibration and self._calls_are_missing(run):
             found.append(

@@ -1,6 +1,5 @@
 """Write a suite's tasks as a task file."""
 
-import shlex
 from pathlib import Path
 
 from tau_domains.domain import Domain
@@ -13,6 +12,7 @@ from tau_harness.authoring.check.findings import counted
 from tau_harness.authoring.saving import Output
 from tau_harness.config.selection import select
 from tau_harness.config.settings import Settings
+from tau_server.shell import quote
 
 
 def export(
@@ -44,12 +44,12 @@ def task_output(domain: Domain, out: Path | None, overwrite: bool) -> Output:
 def run_with(source: Source) -> str:
     """Return the sentence for a file's note on how to run it. It holds no path, because files are shared."""
     name = source.folder.name if source.folder else source.name
-    return f"Run with --server {shlex.join([name, *_flags(source)])}."
+    return f"Run with --server {quote(name, *_flags(source))}."
 
 
 def next_step(source: Source, task_file: Path, *, check: bool = False) -> str:
     data = ["--data", str(source.data)] if source.data else []
-    words = shlex.join([source.name, *_flags(source), *data, "--task-file", str(task_file)])
+    words = quote(source.name, *_flags(source), *data, "--task-file", str(task_file))
     return f"Next: tau-harness check {words}" if check else f"Next: tau-harness --server {words} --agent oracle"
 
 

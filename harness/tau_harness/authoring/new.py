@@ -2,13 +2,13 @@
 
 import json
 import re
-import shlex
 from importlib.resources import files
 from pathlib import Path
 
 from tau_domains.errors import InputError
 from tau_domains.folder.loader import RESERVED_NAMES
 from tau_domains.folder.task_file import json_schema
+from tau_server.shell import quote
 
 TEMPLATE = {
     "tools.py": "the tools, the types of the records, and the policy's rules as code",
@@ -34,7 +34,7 @@ def new_domain(path: Path) -> str:
             (path / file).write_text(text, encoding="utf-8")
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another path.") from None
-    folder = shlex.quote(str(path))
+    folder = quote(path)
     return "\n".join(
         [
             f"Wrote a small lending library to {path}, for you to turn into your own business:",

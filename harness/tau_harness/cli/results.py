@@ -10,6 +10,7 @@ from tau_harness.cli.gates import Gates
 from tau_harness.cli.run import print_summary
 from tau_harness.config.settings import MANY, Settings
 from tau_server.console import notice, print_bytes, print_text
+from tau_server.shell import quote
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -240,15 +241,13 @@ def _print_result(result: "BaseModel", text: str | None) -> None:
 
 
 def _export_submission(runs: Sequence[Path], out: Path | None) -> int:
-    import shlex
-
     from tau_domains.text_files import unused_path
     from tau_harness.exports.submission import TO_FILL_IN, write_submission
 
     folder = out or unused_path(Path(), "submission", "")
     write_submission(runs, folder)
     notice(f"Saved in {folder}. Replace each {TO_FILL_IN} in its submission.json.")
-    notice(f"Next: tau2 submit validate {shlex.quote(str(folder))}")
+    notice(f"Next: tau2 submit validate {quote(folder)}")
     return 0
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from tau_domains.errors import InputError
 from tau_harness.config.secrets import secret
 from tau_harness.config.settings import Settings
+from tau_server.shell import quote
 
 KEY_PREFIX = "os.environ/"  # litellm's way of naming a variable in place of its value
 TRANSPORTS = ("direct", "litellm")
@@ -90,7 +91,7 @@ def params_of(settings: Settings, role: str) -> dict[str, Any]:
     except (ValueError, RecursionError):
         value = None
     if not isinstance(value, dict):
-        raise InputError(f"""--{role}-params is not a JSON object. Write it like '{{"max_tokens": 1000}}'.""")
+        raise InputError(f"""--{role}-params is not a JSON object. Write it like {quote('{"max_tokens": 1000}')}.""")
     if reserved := [key for key in ("model", "messages", "tools") if value.get(key)]:
         raise InputError(f"--{role}-params has {reserved[0]}, which the harness sets itself. Leave it out.")
     for name, given in value.items():

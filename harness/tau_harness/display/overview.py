@@ -1,6 +1,5 @@
 """What `show` adds to a run's summary: where to look next."""
 
-import shlex
 from collections import Counter, defaultdict
 
 from pydantic import BaseModel
@@ -12,6 +11,7 @@ from tau_harness.display.transcript import words
 from tau_harness.results.runfile import RunReader
 from tau_harness.results.types import Episode
 from tau_server.console import printable
+from tau_server.shell import quote
 
 SHOWN = 20
 
@@ -131,7 +131,7 @@ def overview_text(view: Overview, full: bool) -> str:
 
 
 def show_command(run: object, task: str, trial: object = "") -> str:
-    return f"tau-harness show {shlex.quote(str(run))} {shlex.quote(task)} {trial}".rstrip()
+    return f"tau-harness show {quote(run)} {quote(task)} {trial}".rstrip()
 
 
 def diagnoses_lines(by_model: dict[str, Diagnoses]) -> list[str]:

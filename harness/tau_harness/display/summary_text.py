@@ -1,6 +1,5 @@
 """Write a run's summary for the terminal."""
 
-import shlex
 from collections.abc import Mapping
 
 from tau_harness.agents.registry import agent_kind
@@ -8,6 +7,7 @@ from tau_harness.analysis.summary import Range, Summary
 from tau_harness.results.types import NEEDS_JUDGE, Usage
 from tau_harness.suites.labels import comparability, suite_label
 from tau_server.console import printable
+from tau_server.shell import quote
 
 
 def summary_text(summary: Summary) -> str:
@@ -43,7 +43,7 @@ def summary_text(summary: Summary) -> str:
         lines.append(f"Mean {name}: {value:.4g}{share}")
     if summary.usage:
         lines.append(f"Cost: {dollar_text(summary.dollars)} ({' · '.join(spending(summary.usage))}).")
-    path = shlex.quote(summary.run)
+    path = quote(summary.run)
     lines += ["", f"Saved in {summary.run}. To see every conversation: tau-harness report {path}"]
     if not summary.complete:
         lines.append(how_to_complete(summary))
@@ -72,7 +72,7 @@ def how_to_complete(summary: Summary) -> str:
 
 def resume_command(summary: Summary) -> str:
     judge = " --judge PROVIDER/MODEL" if NEEDS_JUDGE in summary.unscored and not summary.identity.get("judge") else ""
-    return f"tau-harness --resume {shlex.quote(summary.run)}{judge}"
+    return f"tau-harness --resume {quote(summary.run)}{judge}"
 
 
 def percent(value: float) -> str:

@@ -1,6 +1,5 @@
 """Write the table with which a sweep ends."""
 
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from tau_harness.analysis.summary import Summary
 from tau_harness.display.comparison_text import aligned, score_cells
 from tau_harness.display.summary_text import dollar_text, percent
 from tau_server.console import printable
+from tau_server.shell import quote
 
 
 def sweep_text(folder: Path, labels: Sequence[str], runs: Sequence[Summary]) -> str:
@@ -23,5 +23,5 @@ def sweep_text(folder: Path, labels: Sequence[str], runs: Sequence[Summary]) -> 
     if incomplete := [(label, run) for label, run in named if not run.complete]:
         lines += [f"{label} is incomplete. {' '.join(next(iter(run.unscored)).split())}" for label, run in incomplete]
         lines.append("To complete the sweep, run the same command again.")
-    lines.append(f"Saved in {folder}. To see them together: tau-harness report {shlex.quote(str(folder))}")
+    lines.append(f"Saved in {folder}. To see them together: tau-harness report {quote(folder)}")
     return printable("\n".join(lines))

@@ -5,6 +5,7 @@ import re
 from tau_harness.config.model import ModelConfig
 from tau_harness.errors.blame import Fault
 from tau_harness.models.reply import CALL_LOST, CALLS_AS_TEXT, ONLY_REASONING, REPLY_CUT
+from tau_server.shell import quote
 
 PROMPT_CUT = "prompt_cut"
 TOOL_PARSER = (
@@ -46,7 +47,7 @@ def after_failed_check(config: ModelConfig, fault: Fault, cause: str, with_tools
         spelling = f"{'azure' if provider == 'azure' else 'openai'}/responses/{name}"
         return f"To call it through the Responses API, write --{role} {spelling}."
     if re.search(r"system (?:role|message|prompt)|developer instruction", cause):
-        return f"""If it takes no system message, give --{role}-params '{{"supports_system_message": false}}'."""
+        return f"""If it takes no system message, give --{role}-params {quote('{"supports_system_message": false}')}."""
     if "certificate" in cause:
         return "Name the bundle that holds the server's certificate in SSL_CERT_FILE."
     if with_tools and re.search(r"--enable-auto-tool-choice|--jinja", cause):
@@ -64,5 +65,5 @@ def after_failed_check(config: ModelConfig, fault: Fault, cause: str, with_tools
 def user_first(role: str) -> str:
     return (
         "Its chat template needs the user to speak first, and this suite opens with the agent's greeting. "
-        f"""To leave that out, give --{role}-params '{{"user_first": true}}'. The run records it."""
+        f"""To leave that out, give --{role}-params {quote('{"user_first": true}')}. The run records it."""
     )

@@ -34,6 +34,7 @@ from tau_harness.users.registry import choose_user
 from tau_server.control_client import SessionHandle
 from tau_server.log import Event
 from tau_server.session import SessionOptions
+from tau_server.shell import quote
 
 T = TypeVar("T")
 
@@ -115,7 +116,7 @@ class RunPlan:
         if self.settings.max_cost is not None and usage.dollars is None:
             raise InputError(
                 f"--max-cost cannot count {model.role.model}, which has no known price. Give one with "
-                f"""--{role}-params '{{"input_cost_per_token": 1e-6, "output_cost_per_token": 4e-6}}'."""
+                f"""--{role}-params {quote('{"input_cost_per_token": 1e-6, "output_cost_per_token": 4e-6}')}."""
             )
         return usage
 

@@ -4,7 +4,6 @@ The file comes first and everything slow after it, so that a kill never loses th
 """
 
 import re
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, AsyncExitStack, ExitStack, contextmanager
 from pathlib import Path
@@ -28,6 +27,7 @@ from tau_harness.run.request import Request
 from tau_harness.run.schedule import Schedule, missing_episodes
 from tau_harness.suites.benchmark import source_of
 from tau_server.console import first_cause, is_verbose, notice, verbosity
+from tau_server.shell import quote
 from tau_server.sqlite import StorageError
 
 
@@ -63,7 +63,7 @@ def _run_file(request: Request) -> AbstractContextManager[Path]:
 
 
 def _resume_command(path: Path) -> str:
-    return f"tau-harness --resume {shlex.quote(str(path))}"
+    return f"tau-harness --resume {quote(path)}"
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """Generate tasks from a seed, or have a model write tasks or records for any domain."""
 
 import json
-import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,6 +24,7 @@ from tau_harness.config.model import ModelConfig
 from tau_harness.display.summary_text import spending
 from tau_harness.results.types import dollars
 from tau_server.console import first_cause, notice
+from tau_server.shell import quote
 
 MAX_COUNT = 30_000  # what fits in one task file
 MODEL_COUNT = 10
@@ -104,7 +104,8 @@ def writer_role(model: str, base_url: str | None, key_var: str | None, params: s
     try:
         given = dict(**json.loads(params or "{}"))
     except (ValueError, TypeError, RecursionError):
-        raise InputError("""--writer-params is not a JSON object. Write it like '{"max_tokens": 8000}'.""") from None
+        example = quote('{"max_tokens": 8000}')
+        raise InputError(f"--writer-params is not a JSON object. Write it like {example}.") from None
     if key_var and not key_var.isidentifier():
         raise InputError("--writer-key-var takes the name of an environment variable, not the key itself.")
     return ModelConfig("writer", model, base_url, key_var, given)
@@ -124,7 +125,7 @@ def _next_step_for_records(source: Source, path: Path) -> str:
     if not source.folder:
         return "Copy them into the setup of a task to use them."
     if path.resolve() in [file.resolve() for file in data_files(source.folder)]:
-        return f"They are now part of the domain's data. Next: tau-harness check {shlex.quote(source.name)}"
+        return f"They are now part of the domain's data. Next: tau-harness check {quote(source.name)}"
     return f"To use them, move the file into {source.name} under a name such as data-more.json."
 
 
