@@ -48,8 +48,12 @@ class CallCheck(_Model):
 
 class Task(_Model):
     id: str
+    short_id: str | None = None
+    """A second id, for a task whose own is too long or unfit for a shell."""
     instruction: str
     """The scenario, for a model that plays the customer. The agent never sees it."""
+    ticket: str | None = None
+    """The problem in writing, for an agent that works with no customer."""
     actions: list[Action] = []
     """The reference actions. The goal is the database as they leave it."""
     alternatives: list[list[Action]] = []
@@ -58,6 +62,8 @@ class Task(_Model):
     """What the agent must tell the customer. Numbers are compared by value, and words in any letter case."""
     handoff: bool | None = None
     """Whether the agent must (true) or must not (false) transfer to a human. Leave it out if either will do."""
+    diagnosis: list[Action] = []
+    """Calls that show why a transfer is due. With any, a transfer counts only once its reason has been seen."""
     setup: dict[str, dict[str, dict[str, Any]]] = {}
     """Records to lay over the database first, by table and id."""
     setup_actions: list[Action] = []
