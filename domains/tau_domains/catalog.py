@@ -16,6 +16,10 @@ _TAU1, _TAU3 = "tau_domains.suites.tau1:Tau1Source", "tau_domains.suites.tau3:Ta
 DOMAINS: dict[str, dict[str, str]] = {
     "retail": {"builtin": _GENERATED, "hard": _HARD, "tau1": _TAU1, "tau3": _TAU3},
     "airline": {"builtin": _GENERATED, "hard": _HARD, "tau1": _TAU1, "tau3": _TAU3},
+    "telecom": {
+        "builtin": "tau_domains.telecom.builtin:TelecomGeneratedSource",
+        "tau3": "tau_domains.telecom.sierra:TelecomTau3Source",
+    },
 }
 """The `Source` class for each suite of each of our domains. A domain's first suite is its default."""
 OWN_SUITE = "builtin"
