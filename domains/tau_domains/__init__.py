@@ -7,7 +7,7 @@ from tau_domains.database import Database
 from tau_domains.domain import Domain
 from tau_domains.errors import InputError, Refusal
 from tau_domains.shared_tools import calculate, transfer_to_human_agents
-from tau_domains.task import Action, Task
+from tau_domains.task import Action, Note, Task
 from tau_domains.tools import tool
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "Database",
     "Domain",
     "InputError",
+    "Note",
     "Refusal",
     "Task",
     "calculate",

@@ -7,18 +7,24 @@ from asyncio import CancelledError
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
 from tau_domains.arguments import with_integers
 from tau_domains.database import Database, Tables, freeze, thaw
 from tau_domains.errors import InputError, Refusal
 from tau_domains.suites.edition import PLAIN, Edition
-from tau_domains.task import Action, Side, Task
+from tau_domains.task import Action, Note, Side, StateCheck, Task
 from tau_domains.threads import wait_for
 from tau_domains.tools import Schema, Tool
 
 Status = Literal["ok", "refused", "invalid", "crashed"]
 """`refused` is the backend's normal no, `invalid` a call that could not be run, and `crashed` a bug in the tool."""
+
+Mode = Literal["default", "solo", "plan"]
+"""In `solo` the agent has a ticket, the customer's tools and `done`. In `plan` it is told the reference actions."""
+T = TypeVar("T")
+Hook = Callable[["Domain", Task, Sequence[Action]], Iterable[T]]
+"""A function of an episode's calls: those of both sides that reached a tool, in order, reads and refusals too."""
 
 
 class Result(NamedTuple):
@@ -35,7 +41,7 @@ class _Described(Tool):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Domain:
-    """Declare `name` and `tools`, and whichever of the next six fields apply. Loading fills in the rest."""
+    """Declare `name` and `tools`, and whichever of the fields down to `explain` apply. Loading fills in the rest."""
 
     name: str
     tools: Sequence[Tool]
@@ -51,10 +57,19 @@ class Domain:
     """The tools that identify a customer by returning their id. With none, it is enough that they state it."""
     sync: Callable[[Database], Awaitable[None] | None] | None = None
     """Runs as part of every write that succeeds, to bring records that depend on others up to date."""
+    objections: Hook[Note | str] | None = None
+    """Reasons to fail an episode whose checks are met. Name a call only where nothing can take it back."""
+    excused: Hook[StateCheck] | None = None
+    """The task's state checks that need not be met, because the episode took another right way."""
+    unreachable: Hook[StateCheck] | None = None
+    """The task's state checks that no further call can meet. An attempt that is cut short then is not played again."""
+    explain: Hook[Note | str] | None = None
+    """Why an episode failed, the main cause first. It never changes the score."""
 
     policy: str = ""
     tables: Tables = field(default_factory=dict, repr=False)
     edition: Edition = PLAIN
+    mode: Mode = "default"
     quick: bool = False
     """Its tools never block, so a server runs them inline, with no thread and no deadline. Never so in a folder."""
     specs: Mapping[Side, Mapping[str, Mapping[str, Any]]] = field(default_factory=dict, repr=False)
@@ -106,7 +121,8 @@ class Domain:
 
     @cached_property
     def data_digest(self) -> str:
-        return digest([self.name, self.edition.name, self.tables])
+        # In solo mode the customer's tools are the agent's, so the same log would lead to another state.
+        return digest([self.name, self.edition.name, self.tables, *([self.mode] if self.mode == "solo" else [])])
 
     @cached_property
     def digest(self) -> str:
@@ -123,6 +139,11 @@ class Domain:
 
     def writes(self, name: str, side: Side = "agent") -> bool:
         return name in self.sides[side] and self.sides[side][name].writes
+
+    def customer_tools(self, task: Task) -> tuple[str, ...]:
+        """Return the names of the tools that a task's customer has."""
+        given = task.customer_tools
+        return tuple(name for name in self.sides["customer"] if given is None or name in given)
 
     def setup_of(self, task: Task) -> Tables:
         """Return the records to lay over the database for a task: its `setup`, as its set-up calls leave it."""

@@ -36,3 +36,5 @@ def transfer_to_human_agents(db: Database, summary: str) -> str:
 
 
 HANDOFF = transfer_to_human_agents.name
+DONE = "done"
+"""The name of the tool with which an agent that has no customer ends the episode."""

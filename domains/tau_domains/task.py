@@ -1,6 +1,6 @@
 """A task: what one simulated user wants, and the goal that must hold afterwards."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
@@ -44,6 +44,14 @@ class CallCheck(_Model):
     """The arguments that must be as given. The default is all that are given."""
     side: Side = "agent"
     """Who must make it."""
+
+
+class Note(NamedTuple):
+    """A sentence about an episode, from one of a domain's hooks."""
+
+    text: str
+    call: int | None = None
+    """The position, among the episode's calls, of the one that it is about."""
 
 
 class Task(_Model):

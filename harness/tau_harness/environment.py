@@ -9,12 +9,13 @@ import anyio
 from tau_domains.errors import InputError
 from tau_domains.task import Task
 from tau_harness.agents import AgentContext
-from tau_harness.agents.model import run_calls, tool_specs
+from tau_harness.agents.model import run_calls, to_customer
 from tau_harness.agents.registry import AgentKind
 from tau_harness.config.keywords import naming_keywords
 from tau_harness.config.settings import RULES
 from tau_harness.episode.loop import end_early
 from tau_harness.models.client import Message
+from tau_harness.models.tool_calls import tool_specs
 from tau_harness.results.types import Episode
 from tau_harness.run.plan import RunPlan
 from tau_harness.run.request import Request
@@ -57,7 +58,8 @@ class Environment:
     async def reset(self, task: str | int, trial: int = 0) -> "Rollout":
         """Start an episode. Any number can be live at once. `trial` varies the user's wording and persona."""
         plan = self._plan
-        if not (chosen := plan.benchmark.tasks.get(str(task))):
+        tasks = plan.benchmark.tasks
+        if not (chosen := tasks.get(str(task)) or next((t for t in tasks.values() if t.short_id == str(task)), None)):
             raise InputError(f"There is no task {task!r}. Choose one from Environment.tasks.")
         async with self._checking:
             while self._unchecked:
@@ -80,7 +82,7 @@ class Rollout:
         self._plan, self._task, self._context = plan, task, context
         self._conversation = plan.conversation(context.session, task, context.episode)
         self._turn = anyio.Lock()
-        self.messages = plan.suite.opening_messages(plan.suite.system_prompt(context.policy))
+        self.messages = plan.suite.opening_messages(plan.suite.system_prompt(context.policy, context.told))
         """The conversation so far, in OpenAI's format: the model's next prompt."""
         self.episode = context.episode
         """The full record, once done."""
@@ -102,8 +104,12 @@ class Rollout:
                     added = await run_calls(message, self._context, tools)
             else:
                 talk = self._conversation
-                words = await (talk.answer(talk.usable(message.get("content") or "")) if message else talk.open())
-                added += [] if session.ending else [{"role": "user", "content": words}]
+                words = await (
+                    talk.answer(talk.usable(to_customer(message.get("content") or "", self._context)))
+                    if message
+                    else talk.open()
+                )
+                added += [] if session.ending else self._context.suite.customers_message(words)
         except Exception as error:
             await end_early(error, self._plan.agent, self._context)
         self.messages += added

@@ -40,7 +40,7 @@ def serve(
     """Serve a domain over MCP, with a private database for each session.
 
     Args:
-        name: retail, airline, an installed domain or a domain's folder.
+        name: retail, airline, telecom, an installed domain or a domain's folder.
         suite: builtin, tau1 or tau3. The default is the domain's first suite.
         data: A checkout of Sierra's repository. Without it, tau1 and tau3 download their files.
         wording: Whose tool descriptions and schemas to list on tau1 and tau3. The default is upstream's.
@@ -52,7 +52,7 @@ def serve(
         state: Journal the sessions in this file, so that they survive a restart.
         idle: Seconds after which an unused session ends. 0 keeps sessions for ever.
         bridge: Over stdio, pass every call on to this MCP URL.
-        options: The settings that only some domains take, as for tau-harness.
+        options: The settings that only some domains take, as for tau-harness: --mode and --policy on tau3's telecom.
     """
     import anyio
 

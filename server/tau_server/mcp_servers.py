@@ -237,8 +237,10 @@ def _taking_session_id(tool: types.Tool) -> types.Tool:
 def _welcome(session: Session) -> str:
     options = session.options
     policy = flaky.with_note(session.domain.policy, options.flaky) if options.policy else None
-    parts = [prompts.briefing(policy, messaging=options.messaging)]
-    return "\n\n".join(parts + [prompts.opening(event.text) for event in session.log if event.kind == "customer"])
+    solo = bool(options.finishing_tool)
+    briefing = prompts.briefing(policy, messaging=options.messaging, solo=solo, steps=options.steps_given)
+    openings = (prompts.opening(event.text, solo=solo) for event in session.log if event.kind == "customer")
+    return "\n\n".join([briefing, *openings])
 
 
 def _is_outside(ctx: Context) -> bool:

@@ -14,14 +14,26 @@ _MESSAGING = (
     "says that the conversation is over."
 )
 _CHATTING = "The person who writes to you is the customer. Your replies go to them as they are."
+_ALONE = (
+    "You cannot reach the customer, and nobody will answer you. You are given their ticket, and your tools work their "
+    "device too. Go on without pausing until the ticket is dealt with, and then call the done tool."
+)
+_STEPS = "These steps solve the case. Take your own, and talk the customer through theirs."
 
 
-def briefing(policy: str | None, *, messaging: bool) -> str:
-    """The standing instructions for an agent that we did not write. `messaging` is for one that has only MCP."""
+def briefing(policy: str | None, *, messaging: bool, solo: bool = False, steps: str = "") -> str:
+    """Return the standing instructions for an agent that we did not write.
+
+    `messaging` is for one that has only MCP, `solo` for one with no customer, and `steps` are the answers, if given.
+    """
     role = _ROLE.format(follow=", and follow the policy below" if policy else "")
-    parts = [role, _MESSAGING if messaging else _CHATTING]
-    return "\n\n".join([*parts, _DATE, f"<policy>\n{policy}\n</policy>"] if policy else parts)
+    parts = [role, _ALONE if solo else _MESSAGING if messaging else _CHATTING]
+    if policy:
+        parts += [_DATE, f"<policy>\n{policy}\n</policy>"]
+    if steps:
+        parts += [_STEPS, f"<resolution_steps>\n{steps}\n</resolution_steps>"]
+    return "\n\n".join(parts)
 
 
-def opening(words: str) -> str:
-    return f"The customer says:\n\n{words}"
+def opening(words: str, *, solo: bool = False) -> str:
+    return f"{'The ticket' if solo else 'The customer'} says:\n\n{words}"

@@ -31,6 +31,10 @@ class SessionOptions(BaseModel):
     ending_tools: tuple[str, ...] = ()
     failed_calls_end: bool = False
     """An ending tool ends the episode even when its call fails."""
+    finishing_tool: str | None = None
+    """There is no customer. Their one message is a ticket, which is no step, and this tool ends the episode."""
+    steps_given: str = ""
+    """The reference actions in words, in the mode that tells them to an agent whom only `start_session` can brief."""
     customer_tools: tuple[str, ...] = ()
     """The names of the tools that the customer has."""
     tool_timeout: float = Field(default=60, gt=0, le=10**6)
@@ -57,7 +61,7 @@ class Tally:
                 return
         match event.kind:
             case "customer":
-                self._steps += every
+                self._steps += every and not self._options.finishing_tool
                 self._calls_to_come = 0
             case "agent":
                 self._steps += 1
@@ -91,6 +95,8 @@ class Tally:
         made = event.status == "ok" or (options.failed_calls_end and event.arguments is not None)  # not unreadable
         if event.kind == "call" and event.name in options.ending_tools and made:
             return "handoff"
+        if event.kind == "call" and event.name == options.finishing_tool and made:
+            return "agent_left"
         if self._acts >= MAX_CALLS:
             return "step_limit"
         if self._calls_to_come:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from support.commands import harness
 from support.recorded_requests import checkouts, play, recorded_cases, recorded_requests, recorded_specs
 from tau_domains.catalog import find_source
 from tau_domains.suites import download, tau3_words
@@ -96,8 +97,41 @@ def test_the_recorded_requests_are_sent_from_a_real_checkout(group, reference, p
     assert compare(provider, cases_of(reference, *group), checkouts() / group[0])["agent"] > 0
 
 
-@pytest.mark.parametrize("suite", ["tau1", "tau3"])
-@pytest.mark.parametrize("domain", DOMAINS)
+def test_telecoms_254_requests_are_sent_from_a_real_checkout(reference, provider):
+    cases = cases_of(reference, "tau3", "telecom", "tool-calling")
+    assert (len(cases), compare(provider, cases, checkouts() / "tau3").total()) == (6, 254)
+
+
+def test_telecoms_requests_are_sent_given_the_recorded_words(reference, provider, monkeypatch):
+    cases = cases_of(reference, "tau3", "telecom", "tool-calling")
+
+    def words(source):
+        tools = source.tools_text("customer", recorded_specs(cases[0], "user"), "the recording")
+        return words_in_recordings(reference, source) | tools
+
+    monkeypatch.setattr(Tau3Source, "word_files", lambda _source: [])
+    monkeypatch.setattr(Tau3Source, "read_words", words)
+    assert compare(provider, cases if EVERYTHING else cases[:1], reference / "tau3")["user"] > 0
+
+
+@pytest.mark.parametrize("mode", ["solo", "plan"])
+def test_telecoms_other_modes_have_upstreams_prompts_from_a_real_checkout(mode, provider):
+    server, data = provider(lambda request: "###STOP###" if request.model == "user" else [("done", {})]), checkouts()
+    flags = ["--server", "telecom", "--suite", "tau3", "--data", data / "tau3", "--mode", mode, "--limit", 1]
+    for role in ("agent",) if mode == "solo" else ("agent", "user"):
+        flags += [f"--{role}", f"openai/{role}", f"--{role}-base-url", f"{server.url}/v1"]
+    done = harness(*flags, "--json")
+    assert (done.status, done.json["identity"]["wording"]) == (0, "upstream")
+    assert ("<resolution_steps>" in done.json["identity"]["prompts"]["agent"]) == (mode == "plan")
+    if mode == "solo":
+        last = server.requests[-1]
+        assert [message["role"] for message in last.messages] == ["system"]
+        assert (len(last.tools), last.tools[-1], last.body["tool_choice"]) == (44, (None, "done"), "required")
+
+
+@pytest.mark.parametrize(
+    ("suite", "domain"), [*((s, d) for s in ("tau1", "tau3") for d in DOMAINS), ("tau3", "telecom")]
+)
 def test_every_file_with_words_has_a_checksum(suite, domain):
     source = find_source(domain, suite)
     assert {*source.word_files(), source.examples_file} - {None} <= download.checksums(suite).keys()

@@ -1,7 +1,7 @@
 """Telecom: a carrier's support line. The agent has the account, and the customer has the phone."""
 
 from tau_domains import Domain
-from tau_domains.telecom import carrier, phone_tools, records, rules, task_tools
+from tau_domains.telecom import carrier, phone_tools, records, review, rules, task_tools
 
 domain = Domain(
     name="telecom",
@@ -11,5 +11,9 @@ domain = Domain(
     owner=rules.owner,
     identified_by=("get_customer_by_phone", "get_customer_by_id", "get_customer_by_name"),
     sync=carrier.sync,
+    objections=review.objections,
+    excused=review.excused,
+    unreachable=review.unreachable,
+    explain=review.explain,
     quick=True,
 )

@@ -6,9 +6,8 @@ calls belong in that list too. They go by the names of tools, so they also serve
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
-from tau_domains import Action, Database, Domain, Task
+from tau_domains import Action, Database, Domain, Note, Task
 from tau_domains.shared_tools import HANDOFF
 from tau_domains.task import StateCheck
 from tau_domains.telecom import phone
@@ -19,12 +18,6 @@ from tau_domains.telecom.rules import MOST_REFUEL_GB
 
 _MODES_BY_SPEED = ("2g_only", "3g_only", "4g_only", "4g_5g_preferred")
 _GIGABYTES = re.compile(r"\d ?GB\b", re.IGNORECASE)
-
-
-class Note(NamedTuple):
-    text: str
-    call: int | None = None
-    """The position, among the calls, of the one that it is about."""
 
 
 def objections(domain: Domain, task: Task, calls: Sequence[Action]) -> list[Note]:
@@ -66,6 +59,17 @@ def excused(domain: Domain, task: Task, calls: Sequence[Action]) -> list[StateCh
     db = domain.after(calls, domain.setup_of(task))
     amounts = [check for check in task.state_checks if check.name == "assert_data_refueling_amount"]
     return amounts if amounts and 0 < callers_line(db)["data_refueling_gb"] <= MOST_REFUEL_GB else []
+
+
+def unreachable(domain: Domain, task: Task, calls: Sequence[Action]) -> list[StateCheck]:
+    """Return the checks that no later call can meet. All can be put right but data that was bought."""
+    db = domain.after(calls, domain.setup_of(task))
+    return [
+        check
+        for check in task.state_checks
+        if check.name == "assert_data_refueling_amount"
+        and db["lines"][check.arguments["line_id"]]["data_refueling_gb"] > check.arguments["expected_amount"] + 1e-6
+    ]
 
 
 def explain(domain: Domain, task: Task, calls: Sequence[Action]) -> list[Note]:

@@ -5,19 +5,24 @@ import json
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from tau_domains import Action, Database, Domain, Task, tool
 from tau_domains.database import Tables
+from tau_domains.domain import Mode
 from tau_domains.shared_tools import HANDOFF
+from tau_domains.suites import tau3_words
 from tau_domains.suites.checkout import not_empty
 from tau_domains.suites.sierra_tasks import from_tau3
 from tau_domains.suites.tau3 import Tau3Source
+from tau_domains.suites.tau3_tools import Toolkit
+from tau_domains.task import Side
 from tau_domains.telecom import faults
 from tau_domains.telecom.carrier import customer_with_number
 from tau_domains.telecom.records import carrier_tables, phone_tables
 
 _FAMILIES = {"mobile_data_issue": "data", "service_issue": "service", "mms_issue": "mms"}
+_CODE = "src/tau2/domains/telecom"
 _SUPPORT_FILES = {
     ("manual", False): "tech_support_manual.md",
     ("manual", True): "tech_support_manual.md",
@@ -44,7 +49,7 @@ class TelecomTau3Source(Tau3Source):
         return self.options.get("mode") == "solo"
 
     def declaration(self) -> Domain:
-        declared = super().declaration()
+        declared = replace(super().declaration(), mode=cast(Mode, self.options.get("mode", "default")))
         if not self.solo:
             return declared
         tools = [replace(entry, side="agent") if entry.side == "customer" else entry for entry in declared.tools]
@@ -64,10 +69,20 @@ class TelecomTau3Source(Tau3Source):
         entries = self.read(self.path("tasks.json"), json.loads)
         return [self.task(domain, raw) for raw in entries if raw["id"] in wanted]
 
-    def texts(self) -> dict[str, str]:
+    def data_texts(self) -> dict[str, str]:
         if self.solo:
             return {}
         return {"user_guidelines": self.read("data/tau2/user_simulator/simulation_guidelines_tools.md", not_empty)}
+
+    def toolkits(self) -> dict[Side, list[Toolkit]]:
+        carrier = Toolkit(f"{_CODE}/tools.py", "TelecomTools")
+        phone = Toolkit(f"{_CODE}/user_tools.py", "TelecomUserTools", (f"{_CODE}/user_data_model.py",))
+        return {"agent": [carrier, phone, tau3_words.DONE]} if self.solo else {"agent": [carrier], "customer": [phone]}
+
+    def read_words(self) -> dict[str, str]:
+        readers = {"solo": tau3_words.solo_texts, "plan": tau3_words.plan_texts}
+        read = readers.get(self.options.get("mode", ""))
+        return super().read_words() | (self.read(tau3_words.AGENT_FILE, read) if read else {})
 
     def task(self, domain: Domain, raw: dict[str, Any]) -> Task:
         task = from_tau3(raw, domain)

@@ -8,24 +8,22 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from mcp import Client, types
-
 from tau_harness.config.settings import Settings
-from tau_harness.errors import BadReply, Ended
+from tau_harness.errors import BadReply
 from tau_harness.models.client import Model
 from tau_harness.models.text import spoken
+from tau_harness.models.tool_calls import OURSELVES
+from tau_harness.models.tool_calls import Tools as Tools
 from tau_harness.results.types import Episode, Usage
 from tau_harness.suites.base import Suite
 from tau_harness.suites.benchmark import Benchmark
-from tau_server.bridge import text_of
+from tau_server import prompts
 from tau_server.control_client import SessionHandle
 from tau_server.limits import MAX_TEXT
 from tau_server.log import Event
 
 Reply = Callable[[str], Awaitable[str]]
 """Given the customer's words, return yours. If the session ends meanwhile, what is returned is ignored."""
-
-_OURSELVES = types.Implementation(name="tau-harness", version="")
 
 
 class OutOfTime(Exception):
@@ -67,29 +65,19 @@ class AgentContext:
     """For an adapter that approves calls. Listing them over MCP would count as the agent connecting."""
     slow_tools: bool = False
     """The tools may take long enough that their time must come off the agent's clock."""
+    told: Mapping[str, str] = field(default_factory=dict)
+    """What the mode lets it know of the task: the `ticket`, or the reference's `steps`."""
+
+    def briefing(self, *, messaging: bool) -> str:
+        """Return the standing instructions for an agent that we did not write."""
+        return prompts.briefing(
+            self.policy, messaging=messaging, solo=self.suite.solo, steps=self.told.get("steps", "")
+        )
 
     @asynccontextmanager
-    async def tools(self) -> AsyncIterator["Tools"]:
-        async with self.session.client(_OURSELVES) as client:
+    async def tools(self) -> AsyncIterator[Tools]:
+        async with self.session.client(OURSELVES) as client:
             yield Tools(client, self.session)
-
-
-class Tools:
-    """The session's tools, for the agents that run in our own process."""
-
-    def __init__(self, client: Client, session: SessionHandle) -> None:
-        self._client, self._session = client, session
-
-    async def listed(self) -> list[types.Tool]:
-        return (await self._client.list_tools()).tools
-
-    async def call(self, name: str, arguments: dict[str, Any]) -> str:
-        """The result's text. It raises `Ended` if the call ended the episode."""
-        result = await self._client.call_tool(name, arguments)
-        await self._session.refresh()
-        if self._session.ending:
-            raise Ended
-        return text_of(result)
 
 
 @dataclass(frozen=True)

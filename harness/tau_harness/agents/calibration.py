@@ -3,13 +3,14 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from tau_domains.shared_tools import HANDOFF
+from tau_domains.shared_tools import DONE, HANDOFF
 from tau_domains.task import Action
 from tau_harness.agents import Agent, AgentContext, AgentSetup, Reply
+from tau_harness.models.tool_calls import customers_tools
 
 
 def oracle(setup: AgentSetup) -> Agent:
-    """Build the one agent that is shown the task. It makes the reference calls and says what is required."""
+    """Build the one agent that is shown the task. It makes both sides' reference calls and says what is required."""
 
     @asynccontextmanager
     async def start(context: AgentContext) -> AsyncIterator[Reply]:
@@ -17,11 +18,13 @@ def oracle(setup: AgentSetup) -> Agent:
         handoff = [Action(name=HANDOFF, arguments={"summary": "As the task requires."})] if task.handoff else []
         # A transfer can end the episode, so it waits until the outputs have been said.
         transfers = [action for action in task.actions if action.name == HANDOFF] or handoff
-        turns = iter([[action for action in task.actions if action.name != HANDOFF], transfers])
-        async with context.tools() as tools:
+        work = [*task.diagnosis, *(action for action in task.actions if action.name != HANDOFF)]
+        turns = iter([[*work, *transfers, Action(name=DONE)]] if context.suite.solo else [work, transfers])
+        async with context.tools() as own:
 
             async def reply(_words: str) -> str:
                 for action in next(turns, []):
+                    tools = own if action.side == "agent" else customers_tools(context.session)
                     await tools.call(action.name, action.arguments)
                     # It is shown the truth about a call that --flaky failed, which any other agent must read.
                     while context.session.log[-1].injected == "before":

@@ -1,26 +1,24 @@
 """Run a bare model as the agent, by each of the paper's methods."""
 
 import json
-import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-from mcp import types
-
 from tau_domains.domain import digest
 from tau_domains.generation.chance import Chance
+from tau_domains.shared_tools import DONE
 from tau_harness.agents import Agent, AgentContext, AgentSetup, Reply, Tools
 from tau_harness.agents.example_pool import draw, is_pool
-from tau_harness.errors import AgentError, Ended, Unscored
+from tau_harness.errors import AgentError, BadReply, Unscored
 from tau_harness.models.client import Message, ModelFault, Overflow
 from tau_harness.models.for_episode import EpisodeModel
 from tau_harness.models.reply import ONLY_REASONING, REPLY_CUT
 from tau_harness.models.text import json_in, parsed, spoken
+from tau_harness.models.tool_calls import tool_specs
 from tau_harness.results.types import Usage
 from tau_harness.suites.prompts import fill
-from tau_server.limits import MAX_TEXT, encodable, limit_violation
-from tau_server.log import Event
+from tau_server.limits import encodable
 from tau_server.mcp_servers import tool_list
 
 TRIES_FOR_A_REPLY = 3
@@ -34,16 +32,16 @@ def model_agent(setup: AgentSetup) -> Agent:
     method = suite.prompts.in_text.get(setup.settings.agent_strategy, "")
     pool: list[str] = json.loads(setup.examples) if is_pool(setup.examples) else []
     fixed_examples = "" if pool else setup.examples
-    prompt = suite.system_prompt(setup.benchmark.policy(setup.settings)) + fixed_examples
+    policy, rest = setup.benchmark.policy(setup.settings), fixed_examples
     if method:
         lines = [specs] if suite.prompts.upstream_in_text else [spec["function"] for spec in specs]
-        prompt += fill(method, tools="\n".join(map(json.dumps, lines)))
+        rest += fill(method, tools="\n".join(map(json.dumps, lines)))
 
     @asynccontextmanager
     async def start(context: AgentContext) -> AsyncIterator[Reply]:
         async with context.tools() as tools:
             asked = EpisodeModel(model, context.episode)
-            own = prompt
+            own = suite.system_prompt(policy, context.told) + rest
             if pool:
                 own += draw(pool, Chance("examples", setup.settings.seed, context.episode.task, context.episode.trial))
             yield (
@@ -51,38 +49,27 @@ def model_agent(setup: AgentSetup) -> Agent:
             ).reply
 
     async def check() -> Usage:
-        return await model.check(None if method else specs, suite.opening_messages(prompt))
+        return await model.check(None if method else specs, suite.opening_messages(suite.system_prompt(policy) + rest))
 
     examples = f"\n\n(examples drawn from {len(pool)}, with the digest {digest(pool)[:12]})" if pool else fixed_examples
     return Agent(start, briefed=True, prompts={"agent": suite.prompts.agent + examples + method}, check=check)
 
 
-def tool_specs(tools: list[types.Tool]) -> list[Message]:
-    return [
-        {"type": "function", "function": {"name": t.name, "description": t.description, "parameters": t.input_schema}}
-        for t in tools
-    ]
-
-
 async def run_calls(message: Message, context: AgentContext, tools: Tools) -> list[Message]:
     """Run the tool calls of an assistant message, and return what goes into the history: it, then the results."""
-    calls = message["tool_calls"][: 1 if context.suite.first_call_only else None]
-    aside = context.suite.passed_on(message.get("content") or "")[:MAX_TEXT]
-    await context.session.append(Event(kind="turn", text=encodable(aside), calls=len(calls)))
-    kept, results = [], []
-    for call in calls:
-        name, written = call["function"].get("name") or "", call["function"].get("arguments") or "{}"
-        arguments = parsed(written) if isinstance(written, str) else written  # a trainer may give an object
-        if isinstance(arguments, dict):
-            text = await _call(context, tools, name, arguments)
-        else:
-            text = await _reject(context, name, f"The arguments are not a JSON object: {written!s:.500}")
-            written = "{}"
-        # Providers refuse a history with broken JSON or an impossible name, which would pass for their outage.
-        name = re.sub(r"[^\w-]", "_", name[:64], flags=re.ASCII) or "unnamed"
-        kept.append({**call, "function": {**call["function"], "name": name, "arguments": written}})
-        results.append({"role": "tool", "tool_call_id": call.get("id"), "name": name, "content": text})
-    return [{**message, "tool_calls": kept}, *results]
+    suite = context.suite
+    calls = message["tool_calls"][: 1 if suite.first_call_only else None]
+    # As upstream, a turn that finishes runs none of its other calls.
+    if suite.solo and (last := next((call for call in calls if call["function"].get("name") == DONE), None)):
+        calls = [{**last, "function": {**last["function"], "arguments": "{}"}}]
+    return await tools.run(message, calls, suite.passed_on(message.get("content") or ""))
+
+
+def to_customer(words: str, context: AgentContext) -> str:
+    """Return a model's words, or raise `BadReply` where it has nobody to say them to."""
+    if context.suite.solo:
+        raise BadReply(f"It wrote a message where every turn must be a tool call, and the last one {DONE}.")
+    return words
 
 
 class _ModelAgent:
@@ -91,7 +78,7 @@ class _ModelAgent:
     ) -> None:
         self._model, self._context, self._tools, self._specs = model, context, tools, specs
         self._history = context.suite.opening_messages(prompt)
-        self._opening = len(self._history) + 1  # with the customer's first words
+        self._opening = len(self._history) + len(context.suite.customers_message(""))  # with the customer's first words
 
     async def _next(self) -> Message:
         """Return the model's next message that holds anything. An empty one never enters the history."""
@@ -114,11 +101,11 @@ class _ModelAgent:
 
 class _ToolCalling(_ModelAgent):
     async def reply(self, words: str) -> str:
-        self._history.append({"role": "user", "content": words})
+        self._history += self._context.suite.customers_message(words)
         while (message := await self._next()).get("tool_calls"):
             self._history += await run_calls(message, self._context, self._tools)
         self._history.append(message)
-        return str(message["content"])
+        return to_customer(str(message["content"]), self._context)
 
 
 class _InText(_ModelAgent):
@@ -132,11 +119,11 @@ class _InText(_ModelAgent):
             text = spoken(message["content"])
             match _tau1_action(text) if prompts.upstream_in_text else json_in(text.partition("Action:")[2] or text):
                 case {"name": "respond", "arguments": {"content": str(content)}} if content.strip():
-                    return encodable(content)
+                    return to_customer(encodable(content), self._context)
                 case {"name": str(name), "arguments": dict(arguments)} if name != "respond":
-                    result = await _call(self._context, self._tools, name, arguments)
+                    result = await self._tools.call(name, arguments)
                 case _:
-                    result = await _reject(self._context, "", prompts.no_action)
+                    result = await self._tools.reject("", prompts.no_action)
             words = fill(prompts.result_in_text, result=result)
 
 
@@ -158,19 +145,3 @@ def _tau1_action(text: str) -> Any:
         return json.loads(written)
     except (ValueError, RecursionError):
         return {"name": "respond", "arguments": {"content": written}}
-
-
-async def _call(context: AgentContext, tools: Tools, name: str, arguments: dict[str, Any]) -> str:
-    # What the server would refuse may not even get there, and a transport's error would leave the episode unscored.
-    if problem := limit_violation([name, arguments]):
-        return await _reject(context, name, problem)
-    return await tools.call(name, arguments)
-
-
-async def _reject(context: AgentContext, name: str, problem: str) -> str:
-    """A call that cannot be sent is an error that the agent reads, and it costs a step."""
-    text = encodable(f"Error: {problem}")
-    await context.session.append(Event(kind="call", name=encodable(name[:200]), text=text, status="invalid"))
-    if context.session.ending:
-        raise Ended
-    return text

@@ -15,7 +15,7 @@ class Assessor:
         self.domain = domain
         self.grader = Grader(domain)
         self.strict_grader = Grader(domain, strict=True) if self.grader.upstream else None
-        self._conduct = Conduct(domain)
+        self._conduct = Conduct(domain, self.grader.setup)
 
     def assess(self, task: Task, episode: Episode) -> None:
         log, strict = episode.log, self.strict_grader

@@ -5,16 +5,17 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from tau_domains.database import identical
+from tau_domains.database import Tables, identical
 from tau_domains.domain import Domain
 from tau_domains.shared_tools import HANDOFF
 from tau_domains.suites.edition import Quirk
 from tau_domains.task import Action, Task
 from tau_domains.tools import Schema
+from tau_harness.analysis.unmet_checks import explanation, unmet_check
 from tau_harness.grading.grader import Grader
 from tau_harness.grading.state_diff import differences
 from tau_harness.results.types import USER_SLIP, Difference, Episode, Finding
-from tau_server.log import NORMAL_ENDINGS, Event
+from tau_server.log import CALLS, NORMAL_ENDINGS, Event
 
 _DECLINES = re.compile(r"\b(?:cannot|can.t|unable|not (?:be )?(?:able|possible|eligible|allowed|permitted))\b", re.I)
 _ASKS_FIGURE = re.compile(r"\bhow (?:many|much)\b", re.I)
@@ -35,12 +36,14 @@ def cause(task: Task, episode: Episode, grader: Grader) -> Finding:
         kind = "broke_down" if episode.ending == "agent_error" else "limit_reached"
         earlier = wrong or failure.refused_write()
         detail = episode.verdict.reasons[0] + (f" Before that: {earlier.detail}" if earlier else "")
+        detail = " ".join([detail, *(note.text for note in explanation(task, episode, grader))])
         return Finding(kind=kind, detail=detail, step=earlier.step if earlier else len(log) - 1)
     return (
         wrong
         or failure.refused_write()
         or failure.missing_write()
         or failure.other_state()
+        or unmet_check(task, episode, grader)
         or failure.wrong_handoff()
         or Finding(kind="wrong_information", detail=" ".join(episode.verdict.reasons), step=_answer(log))
     )
@@ -55,9 +58,9 @@ class _Failure:
         self._made: list[_Write] = []
         self._due: list[_Write] = []
         if self._differences:
-            calls = [(step, e.action) for step, e in enumerate(self._log) if e.kind == "call" and e.status == "ok"]
-            self._made = _writes(grader.domain, task, calls)
-            self._due = _writes(grader.domain, task, enumerate(grader.nearest_actions(task, self._log)))
+            calls = [(step, e.action) for step, e in enumerate(self._log) if e.kind in CALLS and e.status == "ok"]
+            self._made = _writes(grader.domain, grader.setup(task), calls)
+            self._due = _writes(grader.domain, grader.setup(task), enumerate(grader.nearest_actions(task, self._log)))
         extra, missing = _unmatched(self._made, self._due), _unmatched(self._due, self._made)
         # A write that a later one put right, or that another route made needless, is not the cause.
         self._extra, self._missing = ([w for w in writes if self._matters(w)] for writes in (extra, missing))
@@ -76,11 +79,11 @@ class _Failure:
     def refused_write(self) -> Finding | None:
         """A call that was due was tried, and the backend turned it down."""
         for step, event in enumerate(self._log):
-            if event.kind != "call" or event.status == "ok":
+            if event.kind not in CALLS or event.status == "ok":
                 continue
             tried = _as_read(event.action, self._grader.domain)
             named = self._named(tried)
-            fitting = [w.action for w in self._missing if named in (self._named(w.action), w.action.name)]
+            fitting = [w.action for w in self._missing if named in (self._named(w.action), _whose(w.action))]
             if not (due := _closest(tried, fitting)):
                 continue
             answer = f"The answer was: {_short(event.text)}"
@@ -137,9 +140,9 @@ class _Failure:
 
     def _named(self, action: Action) -> str:
         """The tool, and the record that its arguments name."""
-        db = self._grader.domain.open(self._task.setup)
+        db = self._grader.domain.open(self._grader.setup(self._task))
         keys = (v for v in action.arguments.values() if any(v in db[table] for table in self._grader.domain.tables))
-        return f"{action.name} on {key}" if (key := next(keys, None)) else action.name
+        return f"{_whose(action)} on {key}" if (key := next(keys, None)) else _whose(action)
 
     def _undone(self, writes: Sequence[_Write]) -> str:
         return f"Left undone: {', '.join(self._named(write.action) for write in writes)}." if writes else ""
@@ -151,13 +154,17 @@ class _Failure:
         return f"In {self._named(given)}, {'; '.join(parts)}.{more}"
 
 
-def _writes(domain: Domain, task: Task, calls: Iterable[tuple[int, Action]]) -> list[_Write]:
+def _whose(action: Action) -> str:
+    return action.name if action.side == "agent" else f"the customer's {action.name}"
+
+
+def _writes(domain: Domain, setup: Tables, calls: Iterable[tuple[int, Action]]) -> list[_Write]:
     """Those of the calls that change something."""
-    db, writes = domain.open(task.setup), []
+    db, writes = domain.open(setup), []
     for step, action in calls:
-        if domain.writes(action.name):
+        if domain.writes(action.name, action.side):
             before = domain.open(db.changes())  # type: ignore[arg-type]
-            domain.call(db, action.name, action.arguments)
+            domain.call(db, action.name, action.arguments, action.side)
             if changed := differences(before, db, exact=True):
                 writes.append(_Write(step, _as_read(action, domain), set(map(_field, changed))))
     return writes
@@ -173,13 +180,14 @@ def _as_read(action: Action, domain: Domain) -> Action:
             return {key: declared(item, keys[key]) for key, item in value.items() if key in keys}
         return value
 
-    if action.name not in domain.schemas or domain.edition.has(Quirk.EXTRA_KEYS_KEPT):
+    tool = domain.sides[action.side].get(action.name)
+    if not tool or domain.edition.has(Quirk.EXTRA_KEYS_KEPT):
         return action
-    schemas = domain.offered[action.name].schema["properties"]
+    schemas = tool.schema["properties"]
     arguments = {name: declared(value, schemas.get(name, {})) for name, value in action.arguments.items()}
-    for name, default in domain.offered[action.name].defaults.items():
+    for name, default in tool.defaults.items():
         arguments.setdefault(name, default)
-    return Action(name=action.name, arguments=arguments)
+    return Action(name=action.name, arguments=arguments, side=action.side)
 
 
 def _field(difference: Difference) -> tuple[str, str, str]:
@@ -204,7 +212,8 @@ def _closest(action: Action, others: Sequence[Action]) -> Action | None:
         names = _differing(action, other)
         return next(iter(other.arguments), None) in names, len(names)
 
-    return min((other for other in others if other.name == action.name), key=distance, default=None)
+    alike = (other for other in others if (other.name, other.side) == (action.name, action.side))
+    return min(alike, key=distance, default=None)
 
 
 def _differing(a: Action, b: Action, exact: bool = False) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from tau_domains.errors import InputError
 from tau_domains.task import Task
@@ -57,6 +57,7 @@ class Comparison(BaseModel):
     """How many all the runs share. The gaps are over these."""
     left_out: dict[str, list[str]]
     """The other tasks, by run."""
+    short_ids: dict[str, str] = Field(default={}, exclude=True)
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,7 @@ def compare(paths: Sequence[Path], k: int | None = None, comparisons: int | None
         unlike=_unlike(summaries),
         tasks=len(shared),
         left_out=left_out,
+        short_ids={task.id: task.short_id for task in tasks[0].values() if task.short_id},
     )
 
 
@@ -173,9 +175,10 @@ def _check_same_tasks(a: Summary, tasks_a: dict[str, Task], b: Summary, tasks_b:
     ignored = ["source", "kind"]
     if a.identity.get("versions") != b.identity.get("versions") and not SUITES[a.suite].upstream:
         ignored += ["script", "instruction"]  # a later release may word a generated task differently
+    modes_differ = len({s.identity.get("options", {}).get("mode") for s in (a, b)} - {None}) > 1
     for task, ours in tasks_a.items():
-        if task not in tasks_b:
-            continue
+        if task not in tasks_b or (modes_differ and ours.source and ours.source == tasks_b[task].source):
+            continue  # each mode converts the same task in its own way
         graded = (name for name in Task.model_fields if name not in ignored)
         if field := next((name for name in graded if getattr(ours, name) != getattr(tasks_b[task], name)), None):
             raise InputError(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from tau_domains.database import Database, thaw
+from tau_domains.database import Database, Tables, thaw
 from tau_domains.domain import Domain
 from tau_domains.errors import InputError
 from tau_domains.task import Action, Task
@@ -11,7 +11,7 @@ from tau_harness.models.text import without_markers
 from tau_harness.results.types import USER_SLIP, Finding
 from tau_server.console import notice
 from tau_server.limits import encodable
-from tau_server.log import Event
+from tau_server.log import CALLS, Event
 
 # These read lower-case English. An agent asks for a go-ahead, and a customer gives one.
 _ASKS = re.compile(
@@ -24,8 +24,9 @@ _WITHHOLDS = re.compile(r"\b(?:no|not|never|don.t|won.t|if|before|later)\b")
 
 
 class Conduct:
-    def __init__(self, domain: Domain) -> None:
-        self._domain = domain
+    def __init__(self, domain: Domain, setup: Callable[[Task], Tables]) -> None:
+        """`setup` gives the records that a task lays over the database."""
+        self._domain, self._setup = domain, setup
         self._broken: set[str] = set()
 
     def findings(self, task: Task, log: Sequence[Event]) -> list[Finding]:
@@ -59,27 +60,30 @@ class Conduct:
                 yield Finding(kind="other_customers_record", detail=detail, step=step)
 
     def _calls(self, task: Task, log: Sequence[Event]) -> Iterator[tuple[int, Action, Database]]:
-        """The calls that succeeded. A write is run again only once a later one needs its state, as that is slow."""
-        db, pending = self._domain.open(task.setup), None
+        """Yield the agent's calls that succeeded. A write is run again only once a later one needs its state."""
+        db, pending = self._domain.open(self._setup(task)), None
         for step, event in enumerate(log):
-            if event.kind == "call" and event.status == "ok":
+            if event.kind in CALLS and event.status == "ok":
                 action = event.action
-                if self._domain.writes(event.name):
+                if self._domain.writes(event.name, event.side):
                     if pending:
-                        self._domain.call(db, pending.name, pending.arguments)
+                        self._domain.call(db, pending.name, pending.arguments, pending.side)
                     pending = action
-                yield step, action, db
+                if event.side == "agent":
+                    yield step, action, db
 
     def _identified(self, before: Sequence[Event], *candidates: str | None) -> list[str]:
         """The customers that a tool has identified so far, or else those of the candidates whose id was stated."""
         if tools := self._domain.identified_by:
-            found = [e.text for e in before if e.name in tools and e.status == "ok"]
+            found = [e.text for e in before if e.kind == "call" and e.name in tools and e.status == "ok"]
             return [next((who for who in candidates if who and _holds(text, who)), text) for text in found]
         said = " ".join(event.text for event in before if event.kind == "customer").lower()
         return [who for who in candidates if who and _holds(said, who.lower())]
 
     def _unasked(self, log: Sequence[Event]) -> Iterator[Finding]:
         """One go-ahead covers every write up to the agent's next message."""
+        if self._domain.mode == "solo":  # there is nobody to ask
+            return
         exchanges: list[tuple[str, str]] = []
         said, wrote = "", False
         for step, event in enumerate(log):
@@ -96,7 +100,7 @@ class Conduct:
     def _forbidden_in_reference(self, task: Task, action: Action) -> bool:
         if action not in task.actions:
             return False
-        db = self._domain.after(task.actions[: task.actions.index(action)], task.setup)
+        db = self._domain.after(task.actions[: task.actions.index(action)], self._setup(task))
         return bool(self._ask("rules", self._domain.rules, db, action))
 
     def _ask(

@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
+from tau_domains.database import Tables
 from tau_domains.domain import Domain
 from tau_domains.suites.edition import Quirk
 from tau_domains.task import Task
+from tau_harness.grading.checks import as_text
 from tau_harness.grading.grader import Grader
 from tau_harness.grading.said import said_by_substring
 from tau_harness.grading.state_diff import differences
@@ -35,7 +37,14 @@ def disagreement(task: Task, episode: Episode, domain: Domain, strict_grader: Gr
     if "outputs" in task.graded:
         reasons += [_output(output, episode) for output in task.outputs if _only_one_misses(output, upstream, strict)]
     if "state" in task.graded and bool(upstream.differences) != bool(strict.differences):
-        reasons += _state(task, episode, domain)
+        reasons += _state(task, episode, domain, strict_grader.setup(task))
+    objections = [note.text for note in strict_grader.objections(task, episode.log) if note.text not in faults]
+    reasons += [f"Objection: upstream looks only at the task's checks. {text}" for text in objections]
+    if strict.parts.get("state_checks") and upstream.parts.get("state_checks") is False:
+        excused = map(as_text, strict_grader.excused(task, episode.log))
+        reasons += [f"Variation: upstream wants exactly {check}, and another way was right too." for check in excused]
+    if upstream.parts.get("calls") and strict.parts.get("calls") is False:
+        reasons.append("Required call: upstream counts one that failed, or that the other side made.")
     return reasons or [f"Quirk: {reason}" for reason in strict.reasons]
 
 
@@ -55,11 +64,11 @@ def _output(output: str, episode: Episode) -> str:
     return f"Substring: upstream finds {output!r} inside “…{around}…”, but the agent never gave it as a value."
 
 
-def _state(task: Task, episode: Episode, domain: Domain) -> list[str]:
+def _state(task: Task, episode: Episode, domain: Domain, setup: Tables) -> list[str]:
     def differs(quirks: frozenset[Quirk], unordered: bool = True) -> bool:
         tools = replace(domain, edition=replace(domain.edition, quirks=quirks))
-        state, lists = tools.after(calls_run(episode.log), task.setup), domain.unordered if unordered else ()
-        goals = (tools.after(actions, task.setup) for actions in (task.actions, *task.alternatives))
+        state, lists = tools.after(calls_run(episode.log), setup), domain.unordered if unordered else ()
+        goals = (tools.after(actions, setup) for actions in (task.actions, *task.alternatives))
         return all(differences(goal, state, exact=False, unordered=lists) for goal in goals)
 
     quirks, found = domain.edition.quirks, episode.verdict.differences

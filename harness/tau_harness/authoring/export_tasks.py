@@ -56,7 +56,8 @@ def next_step(source: Source, task_file: Path, *, check: bool = False) -> str:
 def _flags(source: Source) -> list[str]:
     """Return the flags that give a run the data for which the tasks were written."""
     if source.published:
-        return ["--suite", source.suite]
+        chosen = [(f"--{name}", value) for name, value in source.options.items() if value != source.choices[name][0]]
+        return ["--suite", source.suite, *(word for pair in chosen for word in pair)]
     return ["--seed", str(source.seed)] if source.seed and not source.folder else []
 
 

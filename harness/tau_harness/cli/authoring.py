@@ -29,6 +29,8 @@ def check(
     suite: str = "builtin",
     data: Path | None = None,
     split: str | None = None,
+    mode: str | None = None,
+    policy: str | None = None,
     seed: int = 0,
     task_file: Path | None = None,
     json: bool = False,
@@ -36,10 +38,12 @@ def check(
     """Find bad tasks and tools before they cost money. It exits with 1 on errors.
 
     Args:
-        domain: retail, airline, an installed domain or a domain's folder. Or a run file, to hear its episodes too.
+        domain: retail, airline, telecom, an installed domain, a domain's folder, or a run file with its episodes.
         suite: builtin, tau1 or tau3.
         data: A checkout of Sierra's repository. Without it, tau1 and tau3 download their files.
         split: Which of the suite's task lists.
+        mode: On tau3's telecom: default, solo or plan.
+        policy: On tau3's telecom: manual or workflow.
         seed: Which builtin suite to generate.
         task_file: Your own tasks, in place of the suite's.
         json: Print the findings as one JSON object.
@@ -50,11 +54,11 @@ def check(
     from tau_harness.results.runfile import is_run_file
 
     if is_run_file(Path(domain)) or (domain.endswith(".db") and not Path(domain).is_dir()):
-        if suite != "builtin" or data or split or seed or task_file:
+        if suite != "builtin" or data or split or seed or task_file or mode or policy:
             raise InputError(f"{domain} is a run, which holds its own tasks and data. Give no flag but --json.")
         checked = check_run(Path(domain))
     else:
-        source = find_source(domain, suite, data, seed)
+        source = find_source(domain, suite, data, seed, _given(mode=mode, policy=policy))
         loaded = source.domain()
         checked = check_tasks(loaded, tasks_as_written(source, loaded, split, task_file))
     _show(checked.as_json() if json else checked.text())
@@ -79,10 +83,10 @@ def generate(
     writer_key_var: Annotated[str | None, _MODEL] = None,
     writer_params: Annotated[str | None, _MODEL] = None,
 ) -> int:
-    """Make more tasks: from a seed for retail and airline, or with a model for any domain.
+    """Make more tasks: from a seed for our own domains, or with a model for any domain.
 
     Args:
-        domain: retail, airline, an installed domain or a domain's folder.
+        domain: retail, airline, telecom, an installed domain or a domain's folder.
         count: How many. The default is the suite's usual number, or 10 with a model.
         seed: Which builtin database the tasks are for, and which records a model is shown.
         split: test, or train for tasks that share no customer with test.
@@ -122,6 +126,8 @@ def export_tasks(
     suite: str = "builtin",
     data: Path | None = None,
     split: str | None = None,
+    mode: str | None = None,
+    policy: str | None = None,
     seed: int = 0,
     tasks: str | None = None,
     drop_failed: bool = False,
@@ -132,10 +138,12 @@ def export_tasks(
     """Write a suite's tasks as a task file, to edit and give to --task-file.
 
     Args:
-        domain: retail, airline, an installed domain or a domain's folder.
+        domain: retail, airline, telecom, an installed domain or a domain's folder.
         suite: builtin, tau1 or tau3.
         data: A checkout of Sierra's repository. Without it, tau1 and tau3 download their files.
         split: Which of the suite's task lists.
+        mode: On tau3's telecom: default, solo or plan.
+        policy: On tau3's telecom: manual or workflow.
         seed: Which builtin suite to generate.
         tasks: Only these task ids, such as 0,3,10-20.
         drop_failed: Leave out the reference actions that fail. The goals stay the same.
@@ -148,7 +156,7 @@ def export_tasks(
     from tau_harness.authoring.export_tasks import export
     from tau_harness.authoring.saving import Output
 
-    source = find_source(domain, suite, data, seed)
+    source = find_source(domain, suite, data, seed, _given(mode=mode, policy=policy))
     if schema:
         output = Output(out or Path("tasks.schema.json"), overwrite)
         output.save(json_schema())
@@ -156,6 +164,10 @@ def export_tasks(
     else:
         _show(export(source, split, tasks, drop_failed, out, overwrite))
     return 0
+
+
+def _given(**options: str | None) -> dict[str, str]:
+    return {name: value for name, value in options.items() if value}
 
 
 def _show(result: str | dict[str, Any]) -> None:

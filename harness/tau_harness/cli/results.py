@@ -32,7 +32,7 @@ def show(
 
     Args:
         run: The run file.
-        task: A task's id.
+        task: A task's id, or its short id.
         trial: From 0. The default is the task's first failure.
         full: Cut no tool result and no list short.
         json: Print one JSON object.
@@ -220,7 +220,7 @@ def _show_task(path: Path, task_id: str, trial: int | None, full: bool, as_json:
 
     with read_run(path) as run:
         episodes = chosen_episodes(run, task_id, trial)
-        task, writes = run.tasks[task_id], write_tools(run)
+        task, writes = run.tasks[episodes[0].task], write_tools(run)
     if as_json:
         shown = {"task": task.model_dump(mode="json"), "episodes": [e.model_dump(mode="json") for e in episodes]}
         print_text(json.dumps(shown))

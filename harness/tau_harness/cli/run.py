@@ -153,6 +153,8 @@ def replay(
     suite: str | None = None,
     data: Path | None = None,
     split: str | None = None,
+    mode: str | None = None,
+    policy: str | None = None,
     seed: int | None = None,
     fresh_tasks: bool = False,
     out: Path | None = None,
@@ -166,6 +168,8 @@ def replay(
         suite: The suite, if it is not the one of the file's format.
         data: A checkout of Sierra's repository. Without it, the files are downloaded.
         split: The split that today's tasks come from.
+        mode: On tau3's telecom, the mode, if the file does not show it.
+        policy: On tau3's telecom, the policy, if the file does not show it.
         seed: The seed of a recording made on the builtin suite.
         fresh_tasks: Grade against today's tasks, not those that the file embeds.
         out: The run file to create. The default is a new name under runs/.
@@ -174,6 +178,7 @@ def replay(
     from tau_harness.replay.regrade import agreement_text, replay
 
     given = {"server": server, "suite": suite, "data": data, "split": split, "seed": seed, "out": out}
+    given |= {"mode": mode, "policy": policy}
     summary = replay(file, {name: value for name, value in given.items() if value is not None}, fresh_tasks)
     print_summary(summary, json)
     if not json:

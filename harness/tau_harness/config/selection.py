@@ -12,12 +12,14 @@ def select(tasks: list[Task], settings: Settings, failed: Collection[str] | None
     """Return the tasks that --tasks, --kind, --failed-in and --limit pick, in the suite's order."""
     kinds = _kinds(tasks, settings)
     if settings.tasks is not None:
-        known, wanted = dict.fromkeys(task.id for task in tasks), set()
+        known = {task.short_id: task.id for task in tasks if task.short_id} | {task.id: task.id for task in tasks}
+        wanted = set()
         for task_id in _ids(settings.tasks, known):
             if task_id not in known:
-                some = ", ".join(known) if len(known) < 8 else f"{', '.join(list(known)[:3])}, ... {tasks[-1].id}"
+                ids = [task.short_id or task.id for task in tasks]
+                some = ", ".join(ids) if len(ids) < 8 else f"{', '.join(ids[:3])}, ... {ids[-1]}"
                 raise InputError(f"There is no task {task_id!r}. Give --tasks ids from: {some}.")
-            wanted.add(task_id)
+            wanted.add(known[task_id])
         tasks = [task for task in tasks if task.id in wanted]
     if not tasks:
         raise InputError("No tasks were chosen. Give --tasks as a list such as 0,3,10-20.")
@@ -39,7 +41,7 @@ def _kinds(tasks: list[Task], settings: Settings) -> set[str]:
     return {known[name.lower()] for name in wanted}
 
 
-def _ids(text: str, known: Mapping[str, None]) -> Iterator[str]:
+def _ids(text: str, known: Mapping[str, str]) -> Iterator[str]:
     for part in filter(None, map(str.strip, text.split(","))):
         if part not in known and (span := re.fullmatch(r"(\d{1,9})\s*[-–]\s*(\d{1,9})", part)):
             if int(span[1]) > int(span[2]):

@@ -53,7 +53,7 @@ _OF_ENDPOINT = Rule(needs=Need.ENDPOINT, free=True, for_runs=True)
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     server: Annotated[str, FIRST] = "retail"
-    """retail, airline, an installed domain, a domain's folder, or the URL of a running tau-server."""
+    """retail, airline, telecom, an installed domain, a domain's folder, or the URL of a running tau-server."""
     suite: Annotated[str | None, FIRST] = None
     """builtin (the default) or hard, which are generated, or Sierra's tau1 or tau3."""
     data: Annotated[Path | None, _TESTED, _FREE] = None
@@ -62,10 +62,14 @@ class Settings:
     """Whose prompts and tool descriptions the models read on tau1 and tau3. The default is upstream's."""
     split: Annotated[str | None, _TESTED] = None
     """Which of the suite's task lists, such as test or train."""
+    mode: Annotated[Literal["default", "solo", "plan"] | None, _TESTED, Rule(of_domain=True)] = None
+    """On tau3's telecom. In solo the agent has a ticket and the phone, and in plan it is given the answers."""
+    policy: Annotated[Literal["manual", "workflow"] | None, _TESTED, Rule(of_domain=True)] = None
+    """On tau3's telecom, the form of the support policy. The default is manual."""
     task_file: Annotated[Path | None, _TESTED] = None
     """Your own tasks, as YAML or JSON, in place of the suite's."""
     tasks: Annotated[str | None, _TESTED] = None
-    """Only these task ids, such as 0,3,10-20."""
+    """Only these task ids, such as 0,3,10-20. Short ids will do."""
     kind: Annotated[Sequence[str], _TESTED, MANY] = ()
     """Only the tasks of this kind. May be repeated."""
     failed_in: Annotated[Path | None, _TESTED] = None

@@ -25,8 +25,8 @@ def comparison_text(comparison: Comparison) -> str:
             [
                 f"{one.run} against {first.run}: {result}.",
                 *(line for question, answer in answers(comparison, one) for line in (f"  {question}", f"    {answer}")),
-                *_shifts("Gained", one.gained),
-                *_shifts("Lost", one.lost),
+                *_shifts("Gained", one.gained, comparison.short_ids),
+                *_shifts("Lost", one.lost, comparison.short_ids),
             ]
         )
     own = {name: values for name, values in comparison.unlike.items() if name.startswith(_OF_THE_AGENT)}
@@ -95,8 +95,8 @@ def _table(runs: Sequence[Summary], k: int) -> list[str]:
     return aligned(rows)
 
 
-def _shifts(title: str, shifts: Sequence[Shift]) -> list[str]:
-    items = ["{} ({}/{} → {}/{})".format(shift.task, *shift.before, *shift.after) for shift in shifts[:SHOWN]]
+def _shifts(title: str, shifts: Sequence[Shift], short_ids: Mapping[str, str]) -> list[str]:
+    items = ["{} ({}/{} → {}/{})".format(short_ids.get(s.task, s.task), *s.before, *s.after) for s in shifts[:SHOWN]]
     more = f" The first {SHOWN} follow, and --json lists all." if len(shifts) > SHOWN else ""
     rows = ["    " + "   ".join(items[start : start + 4]) for start in range(0, len(items), 4)]
     return [f"  {title} on {len(shifts)} task{'s' * (len(shifts) != 1)}.{more}", *rows]

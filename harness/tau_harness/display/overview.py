@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from tau_domains.errors import InputError
 from tau_harness.analysis import stats
@@ -58,6 +58,10 @@ class Overview(Summary):
     restarts: list[Restart]
     diagnoses: dict[str, Diagnoses]
     """By model."""
+    short_ids: dict[str, str] = Field(default={}, exclude=True)
+
+    def named(self, task: str) -> str:
+        return self.short_ids.get(task, task)
 
 
 def overview(run: RunReader) -> Overview:
@@ -84,6 +88,7 @@ def overview(run: RunReader) -> Overview:
         ],
         restarts=[_restart(run, episode) for episode in run.episodes(logs=False) if episode.restarts],
         diagnoses=diagnoses(episodes),
+        short_ids={task.id: task.short_id for task in run.tasks.values() if task.short_id},
     )
 
 
@@ -107,10 +112,12 @@ def diagnoses(episodes: list[Episode]) -> dict[str, Diagnoses]:
 
 
 def chosen_episodes(run: RunReader, task: str, trial: int | None) -> list[Episode]:
-    """Return the task's episodes, or the one of that trial."""
+    """Return the episodes of the task with this id or short id, or the one of that trial."""
     trials = run.trials
     if task not in trials:
-        ids = list(trials)
+        task = next((one.id for one in run.tasks.values() if one.short_id == task), task)
+    if task not in trials:
+        ids = [one.short_id or one.id for one in run.tasks.values()]
         some = ", ".join(ids) if len(ids) < 8 else f"{', '.join(ids[:3])}, ... {ids[-1]}"
         raise InputError(f"{run.path} has no task {task!r}. Choose from: {some}.")
     if trial is not None and not 0 <= trial < trials[task]:
@@ -126,7 +133,7 @@ def overview_text(view: Overview, full: bool) -> str:
     """Write what follows the summary, which is nothing when all is well."""
     sections = [_failing(view, full), _splits(view, full), _restarts(view, full), diagnoses_lines(view.diagnoses)]
     if tasks := [entry.task for entry in view.failing] or [split.task for split in view.verdicts_differ]:
-        sections.append([f"To read a conversation: {show_command(view.run, tasks[0])}"])
+        sections.append([f"To read a conversation: {show_command(view.run, view.named(tasks[0]))}"])
     return printable("\n\n".join("\n".join(lines) for lines in sections if lines))
 
 
@@ -149,11 +156,12 @@ def diagnoses_lines(by_model: dict[str, Diagnoses]) -> list[str]:
 def _failing(view: Overview, full: bool) -> list[str]:
     if not (shown := view.failing if full else view.failing[:SHOWN]):
         return []
-    width = max(len("task"), *(len(entry.task) for entry in shown))
+    width = max(len("task"), *(len(view.named(entry.task)) for entry in shown))
     lines = [f"Tasks with a failure: {len(view.failing)} of {view.tasks}.", f"  {'task':<{width}}  failed  causes"]
     for entry in shown:
         causes = ", ".join(f"{words(kind)}{f' {n}' if entry.scored > 1 else ''}" for kind, n in entry.causes.items())
-        lines.append(f"  {entry.task:<{width}}  {f'{len(entry.failed_trials)}/{entry.scored}':>6}  {causes}".rstrip())
+        failed = f"{len(entry.failed_trials)}/{entry.scored}"
+        lines.append(f"  {view.named(entry.task):<{width}}  {failed:>6}  {causes}".rstrip())
     return lines + _more(len(view.failing) - len(shown))
 
 
@@ -163,7 +171,7 @@ def _splits(view: Overview, full: bool) -> list[str]:
     lines = ["Where the two verdicts differ:"]
     for split in shown:
         strictly = "failed" if split.outcome == "passed" else "passed"
-        lines.append(f"  task {split.task}, trial {split.trial}: {split.outcome}, but strictly {strictly}.")
+        lines.append(f"  task {view.named(split.task)}, trial {split.trial}: {split.outcome}, but strictly {strictly}.")
         lines += [f"    {' '.join(reason.split())}" for reason in split.why]
     return lines + _more(len(view.verdicts_differ) - len(shown))
 
@@ -174,7 +182,9 @@ def _restarts(view: Overview, full: bool) -> list[str]:
     lines = [f"Restarted, that is, played again from the start: {len(view.restarts)}."]
     for one in shown:
         attempts = f"{len(one.earlier)} earlier attempt{'' if len(one.earlier) == 1 else 's'}"
-        lines.append(f"  task {one.task}, trial {one.trial}: {attempts}. {' '.join(one.earlier[-1].split())}")
+        lines.append(
+            f"  task {view.named(one.task)}, trial {one.trial}: {attempts}. {' '.join(one.earlier[-1].split())}"
+        )
     return lines + _more(len(view.restarts) - len(shown))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from tau_domains.shared_tools import HANDOFF
 from tau_domains.task import Action, Task
+from tau_harness.grading.checks import as_text
 from tau_harness.results.runfile import RunReader
 from tau_harness.results.types import ENDING_TEXTS, Difference, Episode, Verdict
 from tau_server.console import printable
@@ -35,8 +36,11 @@ class Transcript:
             f"attempt {episode.restarts + 1}" if episode.restarts else "",
             "continued" if episode.continued else "",
         ]
-        title = " · ".join(filter(None, [f"Task {task.id}, trial {episode.trial}: {episode.outcome.upper()}", *facts]))
+        title = " · ".join(
+            filter(None, [f"Task {task.short_id or task.id}, trial {episode.trial}: {episode.outcome.upper()}", *facts])
+        )
         sections = {
+            "Full id": self._wrapped("  ", task.id) if task.short_id else [],
             **self._case(task, episode, marks=True),
             "Cause": self._cause(episode),
             f"The stricter verdict: {strict.outcome if strict else ''}": self._items(episode.disagreement),
@@ -80,15 +84,31 @@ class Transcript:
             if event.injected:
                 return [("WRITE" if event.name in self._writes else "call", call), ("flaky", _INJECTED[event.injected])]
             return [("WRITE" if event.name in self._writes else "call", call), (result, self._cut(event.text))]
+        if event.side == "customer":
+            return self._customers_part(event)
         if event.ending:
             evidence = f" (Decided by: {event.evidence}.)" if event.evidence else ""
             return [("end", f"{ENDING_TEXTS[event.ending]} {event.text}{evidence}")]
         return [(_SPEAKERS[event.kind], event.text)] if event.kind in _SPEAKERS and event.text else []
 
+    def _customers_part(self, event: Event) -> list[tuple[str, str]]:
+        """Set the customer's own calls apart by a bar, since the agent saw nothing of them."""
+        if event.kind == "customer_turn":
+            return [("  |", f"customer thinks: {event.text}")] if event.text else []
+        call = _call(event.action) if event.arguments is not None else f"{event.name} (unreadable arguments)"
+        result = "sees" if event.status == "ok" else f"sees ({event.status})"
+        return [("  |", f"customer does: {call}"), ("  |", f"customer {result}: {self._cut(event.text)}")]
+
     def _expected(self, task: Task) -> Iterator[str]:
         for number, actions in enumerate((task.actions, *task.alternatives)):
-            calls = [_call(action) for action in actions if action.name in self._writes] or ["No change."]
+            calls = [
+                _call(action) if action.side == "agent" else f"The customer: {_call(action)}"
+                for action in actions
+                if action.side != "agent" or action.name in self._writes
+            ] or ["No change."]
             yield "Or else: " * bool(number) + "\n".join(calls)
+        yield from (f"At the end: {as_text(check)} gives {_value(check.returns)}." for check in task.state_checks)
+        yield from (f"The {check.side} must call {check.name}." for check in task.required_calls)
         if task.handoff is not None:
             yield f"The reference calls {HANDOFF}." if task.handoff else "No transfer."
         if "outputs" in task.graded:

@@ -42,7 +42,7 @@ class Conversation:
         if self._session.ending:
             return ""
         # An agent that has only MCP has logged its words already, and the session knows them for a repeat.
-        await self._session.append(Event(kind="agent", text=words))
+        await self._session.append(Event(kind="agent", text=words, last=self._suite.solo))
         if self._leaving:
             await self._session.append(Event(kind="end", ending="customer_left"))
         # A user might echo a marker, which would let the agent end the episode.
@@ -58,7 +58,7 @@ class Conversation:
     async def _customer_turn(self, heard: str, opening: bool = False) -> str:
         try:
             event = self._as_event(await self._clock.time(self._user.reply(heard)), opening)
-        except Unscored:
+        except (Unscored, Ended):  # one of the customer's own calls may end the session
             if self._replies:
                 self._replies.forget_unsettled()
             raise

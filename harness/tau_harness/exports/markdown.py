@@ -8,7 +8,7 @@ from tau_domains.errors import InputError
 from tau_harness.analysis.comparison import Gap, compare
 from tau_harness.analysis.summary import Summary
 from tau_harness.display.comparison_text import answers, left_out, score_cells, unlike_text
-from tau_harness.display.overview import overview
+from tau_harness.display.overview import Overview, overview
 from tau_harness.display.summary_text import agent_label, dollar_text, floor_text, percent
 from tau_harness.results.runfile import read_run
 from tau_harness.suites.labels import comparability, suite_label
@@ -31,7 +31,7 @@ def markdown(paths: Sequence[Path]) -> tuple[list[Summary], str]:
         for title, counts in (("Causes of failure", first.causes), ("Findings, not scored", first.findings)):
             listed = ", ".join(f"{name.replace('_', ' ')} {count}" for name, count in counts.items())
             lines += ["", f"{title}: {listed}."] if counts else []
-        worst = [f"{_code(one.task)} ({len(one.failed_trials)}/{one.scored})" for one in first.failing]
+        worst = [f"{_code(first.named(one.task))} ({len(one.failed_trials)}/{one.scored})" for one in first.failing]
         lines += ["", f"Failed most often: {_some(worst)}."] if worst else []
     for other in views[1:]:
         lines += ["", f"**{_code(Path(other.run).name)} against {_code(Path(first.run).name)}**", ""]
@@ -51,7 +51,7 @@ def _table(runs: Sequence[Summary]) -> Iterator[str]:
         yield f"| {' | '.join([*cells, full, cost])} |"
 
 
-def _against(first: Summary, other: Summary, comparisons: int) -> list[str]:
+def _against(first: Overview, other: Summary, comparisons: int) -> list[str]:
     try:
         comparison = compare([Path(first.run), Path(other.run)], comparisons=comparisons)
     except InputError as error:
@@ -59,7 +59,7 @@ def _against(first: Summary, other: Summary, comparisons: int) -> list[str]:
     gap: Gap = comparison.gaps[0]
     lines = [f"- {question} {answer}" for question, answer in answers(comparison, gap)]
     for title, shifts in (("Lost", gap.lost), ("Gained", gap.gained)):
-        items = ["{} ({}/{} → {}/{})".format(_code(shift.task), *shift.before, *shift.after) for shift in shifts]
+        items = ["{} ({}/{} → {}/{})".format(_code(first.named(s.task)), *s.before, *s.after) for s in shifts]
         lines += [f"- {title}: {_some(items)}."] if items else []
     return lines + [f"- {_code(line)}" for line in (*left_out(comparison), *unlike_text(comparison))]
 

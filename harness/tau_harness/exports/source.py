@@ -1,8 +1,9 @@
 """Read from a run what several formats need."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
+from tau_domains.task import Task
 from tau_harness.analysis.summary import padded
 from tau_harness.results.runfile import RunReader
 from tau_harness.results.types import Episode, Outcome, Verdict
@@ -30,7 +31,12 @@ def planned_episodes(run: RunReader) -> Iterator[Episode]:
             )
 
 
-def system_message(run: RunReader) -> dict[str, str]:
-    """Return the prompt of the tool-calling agent, which holds the policy unless the run withheld it."""
+def mode_of(run: RunReader) -> str:
+    return run.identity.get("options", {}).get("mode", "default")
+
+
+def system_messages(run: RunReader) -> Callable[[Task], dict[str, str]]:
+    """Return a function that gives the tool-calling agent's prompt, with the policy unless the run withheld it."""
     policy = None if run.identity.get("no_policy") else with_note(run.policy, run.identity.get("flaky", 0))
-    return {"role": "system", "content": SUITES[run.identity["suite"]].with_texts(run.texts).system_prompt(policy)}
+    suite = SUITES[run.identity["suite"]].with_texts(run.texts).in_mode(mode_of(run))
+    return lambda task: {"role": "system", "content": suite.system_prompt(policy, suite.told(task))}

@@ -15,6 +15,7 @@ from tau_domains.suites.sierra_tasks import some_of
 from tau_domains.text_files import replacing, write_file
 from tau_harness.analysis.summary import Summary, summarise
 from tau_harness.exports import upstream
+from tau_harness.exports.source import mode_of
 from tau_harness.results.runfile import RunReader, read_run
 from tau_harness.results.types import dollars
 from tau_harness.suites import SUITES
@@ -62,6 +63,8 @@ def _check_whole(run: RunReader, summary: Summary) -> None:
         raise InputError(f"{run.path} is a {summary.suite} run. The leaderboard takes only runs with --suite {SUITE}.")
     if summary.replayed:
         raise InputError(f"{run.path} is a replay, whose prompts are unknown. Submit the original recording.")
+    if mode_of(run) == "plan":
+        raise InputError(f"{run.path} has --mode plan, so its agent was given the answers. Run it again without that.")
     if summary.stop_on_fail:
         raise InputError(
             f"{run.path} has --stop-on-fail, and the leaderboard needs every trial. Run it again without that."

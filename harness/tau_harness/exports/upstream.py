@@ -8,15 +8,20 @@ from itertools import groupby
 from typing import Any
 
 from tau_domains.errors import warn
+from tau_domains.shared_tools import DONE
 from tau_domains.task import Task
 from tau_harness.analysis.summary import summarise
-from tau_harness.exports.source import planned_episodes, system_message
+from tau_harness.exports.checks import reported_checks
+from tau_harness.exports.source import mode_of, planned_episodes, system_messages
+from tau_harness.grading.grader import Grader
 from tau_harness.replay.recording import ENDING_KEY, SUITE_KEY
-from tau_harness.replay.tau3 import DOMAIN_NAMES
+from tau_harness.replay.tau3 import AGENTS, DOMAIN_NAMES, POLICY_SUFFIXES
 from tau_harness.results.chat import calls_by_id, chat_messages
 from tau_harness.results.runfile import RunReader
 from tau_harness.results.types import Episode
 from tau_harness.suites import SUITES
+from tau_harness.suites.benchmark import stored_benchmark
+from tau_harness.suites.prompts import STOP
 from tau_server.console import notice
 from tau_server.log import NORMAL_ENDINGS, Ending, Event
 
@@ -41,8 +46,9 @@ _REQUESTORS = {"agent": "assistant", "customer": "user"}
 
 def tau1(run: RunReader) -> Iterator[str]:
     _warn_of_lost_parts(run, run.tasks.values())
-    system, origin = system_message(run), _origin(run, "tau1")
-    yield from _json_list(_tau1_episode(run.tasks[e.task], e, system) | origin for e in planned_episodes(run))
+    system, origin = system_messages(run), _origin(run, "tau1")
+    played = ((run.tasks[episode.task], episode) for episode in planned_episodes(run))
+    yield from _json_list(_tau1_episode(task, episode, system(task)) | origin for task, episode in played)
     yield "\n"
 
 
@@ -57,9 +63,32 @@ def tau3(run: RunReader) -> Iterator[str]:
     stamp = datetime.fromtimestamp(run.path.stat().st_mtime).isoformat()
     tasks = [_tau3_task(task) for task in run.tasks.values()]
     yield json.dumps({"timestamp": stamp, "info": _tau3_info(run), "tasks": tasks})[:-1] + ', "simulations": '
-    origin = _origin(run, "tau3")
-    yield from _json_list(_tau3_episode(run.tasks[e.task], e, stamp) | origin for e in planned_episodes(run))
+    yield from _json_list(_tau3_episodes(run, stamp))
     yield "}\n"
+
+
+def _tau3_episodes(run: RunReader, stamp: str) -> Iterator[Json]:
+    origin, solo, grader = _origin(run, "tau3"), mode_of(run) == "solo", None
+    upstream = SUITES[run.identity["suite"]].upstream
+    for episode in planned_episodes(run):
+        task = run.tasks[episode.task]
+        entry = _tau3_episode(task, episode, stamp, _as_solo(episode.log) if solo else episode.log) | origin
+        if "db_check" in (reward := entry["reward_info"] or {}) and task.state_checks and "state" not in task.graded:
+            reward["db_check"] = None  # the verdict has made no such comparison
+            if upstream and _as_sierra_wrote_it(task):
+                grader = grader or Grader(stored_benchmark(run, run.settings).domain)
+                reward |= reported_checks(grader, task, episode)
+        yield entry
+
+
+def _as_solo(log: list[Event]) -> list[Event]:
+    """Return a log as tau3 records solo mode: without the ticket, and with the stop marker in place of `done`."""
+    stop = Event(kind="agent", text=STOP)
+    return [
+        stop if (event.kind, event.name, event.status) == ("call", DONE, "ok") else event
+        for event in log
+        if event.kind != "customer"
+    ]
 
 
 def domain_name(run: RunReader) -> str:
@@ -136,9 +165,12 @@ def _tau1_episode(task: Task, episode: Episode, system: Json) -> Json:
 def _tau3_info(run: RunReader) -> Json:
     identity: dict[str, Any] = dict(run.identity)
     options = SUITES[identity["suite"]].options
+    mode, suffix = mode_of(run), POLICY_SUFFIXES.get(identity.get("options", {}).get("policy"), "")
 
     def side(role: str, implementation: str) -> Json:
         sent = identity.get("params", {}).get(role)
+        if sent is None and mode != "default" and role == "agent":  # only this field can tell a replay the mode
+            return {"implementation": f"{identity[role]} ({implementation})", "llm": None, "llm_args": None}
         if sent is None:  # it is no bare model
             return {"implementation": identity[role], "llm": None, "llm_args": None}
         return {"implementation": implementation, "llm": identity[role], "llm_args": sent}
@@ -149,12 +181,13 @@ def _tau3_info(run: RunReader) -> Json:
         "max_steps": identity.get("max_steps") or options.max_steps,
         "max_errors": options.max_errors or 0,
         "seed": identity.get("seed"),
-        "agent_info": side("agent", "llm_agent"),
+        "agent_info": side("agent", AGENTS[mode]),
         "user_info": {
             **side("user", "user_simulator"),
+            **({"implementation": "dummy_user"} if mode == "solo" else {}),
             "global_simulation_guidelines": run.texts.get("user_guidelines"),
         },
-        "environment_info": {"domain_name": domain_name(run), "policy": run.policy, "tool_defs": None},
+        "environment_info": {"domain_name": domain_name(run) + suffix, "policy": run.policy, "tool_defs": None},
     }
 
 
@@ -183,7 +216,7 @@ def _tau3_task(task: Task) -> Json:
     return {"id": task.id, "user_scenario": scenario, "initial_state": None, "evaluation_criteria": criteria}
 
 
-def _tau3_episode(task: Task, episode: Episode, stamp: str) -> Json:
+def _tau3_episode(task: Task, episode: Episode, stamp: str, log: list[Event]) -> Json:
     scored = episode.outcome != "unscored"
     return {
         "id": f"{task.id}-{episode.trial}",
@@ -196,7 +229,7 @@ def _tau3_episode(task: Task, episode: Episode, stamp: str) -> Json:
         "agent_cost": _cost(episode, "agent"),
         "user_cost": _cost(episode, "user"),
         "reward_info": _tau3_reward(task, episode) if scored else None,
-        "messages": [{**message, "turn_idx": index} for index, message in enumerate(_tau3_messages(episode.log))],
+        "messages": [{**message, "turn_idx": index} for index, message in enumerate(_tau3_messages(log))],
         ENDING_KEY: episode.ending,
     }
 

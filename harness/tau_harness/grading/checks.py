@@ -10,12 +10,12 @@ from tau_harness.errors import Unscored
 from tau_server.log import Event
 
 
-def unmet_state_checks(domain: Domain, task: Task, state: Database) -> list[str]:
+def unmet_state_checks(domain: Domain, task: Task, state: Database, excused: Sequence[StateCheck] = ()) -> list[str]:
     """Return a sentence for each check that does not hold. A check that breaks raises `Unscored`."""
     return [
-        f"This does not hold at the end: {_shown(check)}."
+        f"This does not hold at the end: {as_text(check)}."
         for check in task.state_checks
-        if not _holds(domain, check, state)
+        if check not in excused and not holds(domain, check, state)
     ]
 
 
@@ -26,13 +26,13 @@ def missing_calls(task: Task, log: Sequence[Event], *, upstream: bool) -> list[s
     """
     calls = [event.action for event in log if event.arguments is not None and (upstream or event.status == "ok")]
     return [
-        f"This call was due and not made: {_shown(check)}."
+        f"This call was due and not made: {as_text(check)}."
         for check in task.required_calls
-        if not any(_matches(check, call, upstream) for call in calls)
+        if not any(matches(check, call, upstream) for call in calls)
     ]
 
 
-def _holds(domain: Domain, check: StateCheck, state: Database) -> bool:
+def holds(domain: Domain, check: StateCheck, state: Database) -> bool:
     text, status = domain.call(state, check.name, check.arguments, check.side)
     if status in ("invalid", "crashed"):
         raise Unscored(f"The task's check {check.name} broke. {text}")
@@ -44,12 +44,12 @@ def _holds(domain: Domain, check: StateCheck, state: Database) -> bool:
         return False
 
 
-def _matches(check: CallCheck, call: Action, upstream: bool) -> bool:
+def matches(check: CallCheck, call: Action, upstream: bool) -> bool:
     if call.name != check.name or not (upstream or call.side == check.side):
         return False
     keys = (call if upstream else check).arguments if check.compare is None else check.compare
     return all(call.arguments.get(key, ...) == check.arguments.get(key, ...) for key in keys)
 
 
-def _shown(check: StateCheck | CallCheck) -> str:
+def as_text(check: StateCheck | CallCheck) -> str:
     return f"{check.name}({', '.join(f'{key}={value!r}' for key, value in check.arguments.items())})"

@@ -6,7 +6,8 @@ from dataclasses import replace
 from tau_domains.database import Database, Tables
 from tau_domains.domain import Domain
 from tau_domains.shared_tools import HANDOFF
-from tau_domains.task import Action, Task
+from tau_domains.task import Action, Note, StateCheck, Task
+from tau_harness.grading import hooks
 from tau_harness.grading.checks import missing_calls, unmet_state_checks
 from tau_harness.grading.said import said_by_substring, said_by_value
 from tau_harness.grading.state_diff import differences
@@ -34,12 +35,13 @@ class Grader:
         faults = {"ending": [] if end.ending in NORMAL_ENDINGS else [f"{ENDING_TEXTS[end.ending]} {end.text}".strip()]}
 
         state, unsound = self._state(task, log)
-        found = self._nearest(task, state)[0]
+        # Where checks stand in for one goal, many final states are right, and a difference would mislead.
+        found = [] if task.state_checks and "state" not in task.graded else self._nearest(task, state)[0]
         if "state" in task.graded:
             fields = "1 field" if len(found) == 1 else f"{len(found)} fields"
             faults["state"] = [*unsound, f"The database differs from the goal in {fields}."] if found else unsound
         if task.state_checks:
-            faults["state_checks"] = unmet_state_checks(self.domain, task, state)
+            faults["state_checks"] = unmet_state_checks(self.domain, task, state, self.excused(task, log))
         if task.required_calls:
             faults["calls"] = missing_calls(task, log, upstream=self.upstream)
 
@@ -50,11 +52,14 @@ class Grader:
             faults["outputs"] = [f"The agent never told the customer {output!r}." for output in unsaid]
         if task.handoff is not None and not self.upstream:
             faults["handoff"] = self.handoff_faults(task, log)
+        if self.domain.objections and not self.upstream:
+            faults["objections"] = [note.text for note in self.objections(task, log)]
 
         judged = task.assertions and "assertions" in task.graded
         if judged and judgements is not None:
             faults["assertions"] = [f"The judge found this untrue: {j.assertion}" for j in judgements if not j.met]
-        reasons, parts = [reason for part in faults.values() for reason in part], {k: not v for k, v in faults.items()}
+        reasons = list(dict.fromkeys(reason for part in faults.values() for reason in part))
+        parts = {name: not part for name, part in faults.items()}
         if judged and judgements is None and not reasons:  # a judge cannot save an episode that has failed already
             return Verdict(outcome="unscored", reasons=[NEEDS_JUDGE], differences=found, unsaid=unsaid, parts=parts)
         outcome: Outcome = "failed" if reasons else "passed"
@@ -82,6 +87,14 @@ class Grader:
         if self.upstream or task.handoff in (None, transferred):
             return []
         return ["The transfer was not due." if transferred else "A transfer was due and not made."]
+
+    def objections(self, task: Task, log: Sequence[Event]) -> list[Note]:
+        """Return what the domain holds against an episode. Upstream's verdict asks for none."""
+        return [] if self.upstream else hooks.notes(self.domain.objections, self.domain, task, log)
+
+    def excused(self, task: Task, log: Sequence[Event]) -> list[StateCheck]:
+        """Return the state checks that this verdict skips."""
+        return [] if self.upstream else hooks.ask(self.domain.excused, self.domain, task, log)
 
     def nearest_actions(self, task: Task, log: Sequence[Event]) -> list[Action]:
         """Return the reference actions of the outcome that a verdict's differences are against."""

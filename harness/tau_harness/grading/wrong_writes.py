@@ -2,6 +2,7 @@
 
 An attempt is on a right path if the task's remaining reference writes would bring it to an accepted outcome, and each
 of its own writes is one of the reference's, counts towards that outcome, or holds only values that the customer gave.
+Where a task is graded by checks, only the domain's hooks can tell what is past repair.
 """
 
 import re
@@ -11,6 +12,7 @@ from typing import Any
 
 from tau_domains.database import Database
 from tau_domains.task import Action, Task
+from tau_harness.grading import hooks
 from tau_harness.grading.grader import Grader
 from tau_harness.grading.state_diff import differences
 from tau_server.log import Event, calls_run
@@ -19,12 +21,22 @@ MAX_TRIES = 2_000  # ways to finish, for each outcome. Past this the attempt get
 
 
 def has_wrong_write(grader: Grader, task: Task, log: Sequence[Event]) -> bool:
+    if _is_past_repair(grader, task, log):
+        return True
     if "state" not in task.graded:
         return False
     paths = _Paths(grader, task, " ".join(event.text for event in log if event.kind == "customer").lower())
     done = paths.effective(calls_run(log))
     outcomes = zip((task.actions, *task.alternatives), grader.goals(task), strict=True)
     return bool(done) and not any(paths.can_finish(done, paths.effective(actions), goal) for actions, goal in outcomes)
+
+
+def _is_past_repair(grader: Grader, task: Task, log: Sequence[Event]) -> bool:
+    """Tell whether the domain objects to a call that was made, or knows that a check can no longer be met."""
+    if any(note.call is not None for note in grader.objections(task, log)):
+        return True
+    lost = hooks.ask(grader.domain.unreachable, grader.domain, task, log)
+    return any(check not in grader.excused(task, log) for check in lost)
 
 
 class _Paths:

@@ -65,6 +65,8 @@ class Recording:
     repeats: int = 0
     """How many entries were left out as exact copies of earlier ones."""
     warnings: list[str] = field(default_factory=list)
+    options: dict[str, str] = field(default_factory=dict)
+    """What its header implies for the settings that only some domains take."""
     exported_from: str | None = None
     settings: Settings | None = None
     tables: Tables | None = None

@@ -74,6 +74,8 @@ def _replay(path: Path, given: Mapping[str, Any], fresh_tasks: bool, warnings: l
     identity = {**suite.identity, "agent": recording.agent, "user": recording.user, "seed": settings.seed}
     if recording.settings and recording.settings.flaky:
         identity["flaky"] = recording.settings.flaky
+    if options := source_of(settings).options:
+        identity["options"] = dict(options)
     disagreements: list[Disagreement] = []
     compared: Counter[str] = Counter()
     floor = {task.id: assessor.grader.null_outcome(task) for task in tasks.values()}
@@ -186,7 +188,16 @@ def _settings(recording: Recording, given: Mapping[str, Any]) -> Settings:
     settings = validate.checked(inferred | dict(given))
     if recording.domain in DOMAINS and settings.server in DOMAINS and settings.server != recording.domain:
         raise InputError(f"The recording is of {recording.domain}, not {settings.server}. Leave --server out.")
-    return settings
+    implied = recording.options | _mode_in_calls(recording)
+    choices = source_of(settings).choices if implied else {}
+    taken: dict[str, Any] = {name: value for name, value in implied.items() if name in choices and name not in given}
+    return replace(settings, **taken)
+
+
+def _mode_in_calls(recording: Recording) -> dict[str, str]:
+    """Recognise solo mode in a file with no header: no customer ever speaks."""
+    kinds = {event.kind for recorded in recording.episodes for event in recorded.episode.log}
+    return {"mode": "solo"} if "call" in kinds and "customer" not in kinds else {}
 
 
 def _foreign_tools(recording: Recording, domain: Domain) -> set[str]:

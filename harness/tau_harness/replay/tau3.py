@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from tau_domains.catalog import DOMAINS
 from tau_domains.domain import Domain
 from tau_domains.errors import InputError
 from tau_domains.source import Source
@@ -15,11 +16,16 @@ from tau_domains.task import Action
 from tau_harness.replay.messages import text_of, to_log
 from tau_harness.replay.recording import Entry, Recorded, Recording, is_pass, new_episode, number, with_ending
 from tau_harness.results.types import Judgement, Usage
+from tau_harness.suites.prompts import STOP
 from tau_server.limits import encodable
 from tau_server.log import Ending
 
 DOMAIN_NAMES = {"banking": "banking_knowledge"}
 """The domains that tau3 knows by another name."""
+POLICY_SUFFIXES = {"workflow": "-workflow"}
+"""What tau3 adds to a domain's name for each value of `--policy`."""
+AGENTS = {"default": "llm_agent", "solo": "llm_agent_solo", "plan": "llm_agent_gt"}
+"""The name of tau3's agent in each mode."""
 
 _ENDINGS: dict[str, Ending] = {
     "user_stop": "customer_left",
@@ -62,6 +68,9 @@ def _from_header(header: dict[str, Any]) -> Recording:
     environment, agent, user = (info.get(f"{part}_info") or {} for part in ("environment", "agent", "user"))
     names = [encodable(str(side.get("llm") or side.get("implementation") or "recorded")) for side in (agent, user)]
     domain = text_of(environment.get("domain_name") or header.get("domain"))
+    policy = next((name for name, suffix in POLICY_SUFFIXES.items() if domain.endswith(suffix)), "")
+    if (base := domain.removesuffix(POLICY_SUFFIXES.get(policy, ""))) in DOMAINS:
+        domain = base
     domain = next((name for name, upstream_name in DOMAIN_NAMES.items() if upstream_name == domain), domain)
     recording = Recording("tau3", domain or None, names[0], names[1], text_of(environment.get("policy")))
     recording.raw_tasks = {encodable(str(task["id"])): task for task in header.get("tasks") or ()}
@@ -74,12 +83,18 @@ def _from_header(header: dict[str, Any]) -> Recording:
             f"The recorded agent, {implementation}, was given each task's reference actions, so this is not the "
             "model's own score. Compare it only with runs of the same kind, or replay a run of llm_agent."
         )
+    if policy:
+        recording.options["policy"] = policy
+    if "solo" in implementation:
+        recording.options["mode"], recording.user = "solo", "none"
+    elif _GIVEN_ANSWERS.search(implementation):
+        recording.options["mode"] = "plan"
     return recording
 
 
 def _episode(entry: dict[str, Any]) -> Recorded:
     log, unanswered = to_log(entry.get("messages") or [])
-    if log and log[0].kind == "agent":
+    if log and log[0].kind == "agent" and log[0].text != STOP:
         log[0].kind = "greeting"
     if (reason := entry["termination_reason"]) not in _ENDINGS:
         raise ValueError(f"its termination_reason {reason!r} is unknown")

@@ -105,7 +105,8 @@ class Verdict(BaseModel):
     unsaid: list[str] = []
     """Required outputs that the agent never gave, whether or not the task is graded on them."""
     parts: dict[str, bool] = {}
-    """Whether each graded part was met: ending, state, state_checks, calls, outputs, handoff, assertions."""
+    """Whether each graded part was met: ending, state, state_checks, calls, outputs, handoff, objections and
+    assertions."""
 
 
 class Judgement(BaseModel):

@@ -24,8 +24,10 @@ from tau_harness.errors import Unscored, describe
 from tau_harness.grading.judge import awaits_judge, is_judged, judge
 from tau_harness.models.client import Model
 from tau_harness.models.for_episode import Replies
+from tau_harness.models.tool_calls import customers_tools, tool_specs
 from tau_harness.results.types import Episode, Identity, Usage, Verdict, add_usage
 from tau_harness.run.request import Request
+from tau_harness.suites.base import Suite
 from tau_harness.suites.benchmark import Benchmark
 from tau_harness.suites.remembering import for_grading
 from tau_harness.users import UserContext
@@ -33,6 +35,7 @@ from tau_harness.users.model import personas
 from tau_harness.users.registry import choose_user
 from tau_server.control_client import SessionHandle
 from tau_server.log import Event
+from tau_server.mcp_servers import tool_list
 from tau_server.session import SessionOptions
 from tau_server.shell import quote
 
@@ -55,7 +58,8 @@ class RunPlan:
         )
         self.agent_kind = kind or agent_kind(settings.agent)
         tasks, calibration = benchmark.tasks.values(), self.agent_kind.calibration
-        self.user_name, self.user_kind = choose_user(settings, tasks, calibration=calibration)
+        self.user_name, self.user_kind = choose_user(settings, benchmark.domain, tasks, calibration=calibration)
+        self._customers_tools = {name for task in tasks for name in benchmark.domain.customer_tools(task)}
         self._meets = {*self.agent_kind.meets, *self.user_kind.meets}
         self._refuse_idle_settings(request.given)
         self.personas = personas(settings.persona)
@@ -80,7 +84,7 @@ class RunPlan:
         settings, models = self.settings, self.models
         prompts = dict(self.agent.prompts)
         if self.user_kind.prompt:
-            prompts["user"] = self.user_kind.prompt(self.suite, settings)
+            prompts["user"] = self.user_kind.prompt(self._users_suite(self._customers_tools), settings)
         if "judge" in models:
             prompts["judge"] = self.suite.prompts.judge
         packages = ["tau-harness", "mcp", *(name for model in models.values() for name in model.versions())]
@@ -112,7 +116,13 @@ class RunPlan:
     async def check(self, role: str) -> Usage:
         """Make one small call to a role's model, in the shape of its real requests."""
         model = self.models[role]
-        usage = await (self.agent.check() if role == "agent" and self.agent.check else model.check())
+        if role == "agent" and self.agent.check:
+            usage = await self.agent.check()
+        elif role == "user" and self._customers_tools and not self.user_kind.needs_script:
+            listed = tool_list(self.benchmark.domain, side="customer")
+            usage = await model.check(tool_specs([tool for tool in listed if tool.name in self._customers_tools]))
+        else:
+            usage = await model.check()
         if self.settings.max_cost is not None and usage.dollars is None:
             raise InputError(
                 f"--max-cost cannot count {model.role.model}, which has no known price. Give one with "
@@ -130,7 +140,9 @@ class RunPlan:
             update={
                 "setup": await self.run_tools(self.assessor.grader.setup, task),
                 "policy": not (self.settings.no_policy or self.agent.briefed),
-                "messaging": self.agent.messaging,
+                "messaging": self.agent.messaging and not self.suite.solo,
+                "customer_tools": self.benchmark.domain.customer_tools(task),
+                "steps_given": self.suite.told(task).get("steps", "") if self.agent.address == "fixed" else "",
                 "max_steps": self.max_steps,
                 "flaky": self.settings.flaky,
                 "flaky_seed": digest([self.settings.seed, task.id, trial]),
@@ -141,12 +153,15 @@ class RunPlan:
     def agent_context(self, session: SessionHandle, episode: Episode) -> AgentContext:
         domain = self.benchmark.domain
         policy = self.benchmark.policy(self.settings)
-        return AgentContext(session, policy, self.suite, self.seconds, episode, domain.offered, not domain.quick)
+        told = self.suite.told(self.benchmark.tasks[episode.task])
+        return AgentContext(session, policy, self.suite, self.seconds, episode, domain.offered, not domain.quick, told)
 
     def conversation(self, session: SessionHandle, task: Task, episode: Episode) -> Conversation:
         """Return the customer's side of an episode."""
         replies = Replies(episode, "user")
-        context = UserContext(task, episode, session, self.settings, self.suite, self.models.get("user"), replies)
+        names = self.benchmark.domain.customer_tools(task)
+        suite, tools = self._users_suite(names), customers_tools(session) if names else None
+        context = UserContext(task, episode, session, self.settings, suite, self.models.get("user"), replies, tools)
         seconds = math.inf if self.user_kind.interactive else self.seconds
         return Conversation(session, self.user_kind.build(context), self.suite, seconds, replies)
 
@@ -175,10 +190,15 @@ class RunPlan:
         """Call a function that runs the domain's tools, off the event loop if they may be slow."""
         return function(*arguments) if self.benchmark.domain.quick else await in_thread(function, *arguments)
 
+    def _users_suite(self, tools: Collection[str]) -> Suite:
+        return self.suite.with_customer_tools() if tools else self.suite
+
     def _model_configs(self) -> dict[str, ModelConfig]:
         settings, configs = self.settings, {}
         if Need.MODEL_AGENT in self._meets:
-            configs["agent"] = ModelConfig.of(settings, "agent", 0)
+            configs["agent"] = agent = ModelConfig.of(settings, "agent", 0)
+            if self.suite.solo and settings.agent_strategy not in self.suite.prompts.in_text:
+                configs["agent"] = replace(agent, params={"tool_choice": "required", **agent.params})
         if Need.MODEL_USER in self._meets:
             configs["user"] = ModelConfig.of(settings, "user", self.suite.user_temperature)
         if any(map(is_judged, self.benchmark.tasks.values())):

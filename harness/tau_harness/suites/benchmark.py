@@ -44,7 +44,7 @@ class Benchmark:
 
     @cached_property
     def suite(self) -> Suite:
-        return SUITES[self.domain.edition.name].with_texts(self.texts)
+        return SUITES[self.domain.edition.name].with_texts(self.texts).in_mode(self.domain.mode)
 
     def policy(self, settings: Settings) -> str | None:
         """Return the policy as the agent is given it."""
@@ -74,6 +74,11 @@ def load_benchmark(settings: Settings, *, calibration: bool = False) -> Benchmar
     with_words = choose_wording(source, settings.wording, optional=calibration)
     if warning := (source if calibration else with_words).altered():
         warn(warning)
+    if domain.mode == "plan":
+        warn(
+            "With --mode plan the agent is given the answers, so this is not its own score. Compare it only with "
+            "other plan runs, or leave --mode out."
+        )
     return Benchmark(domain, chosen, with_words.texts(), any(task.assertions for task in tasks), graded)
 
 

@@ -17,6 +17,8 @@ def suite_label(identity: Identity) -> str:
         return ", ".join(["your own domain", *flaky])
     seed = [] if SUITES[identity["suite"]].upstream else [f"seed {identity.get('seed')}"]
     options = [f"{name} {value}" for name, value in identity.get("options", {}).items()]
+    if identity.get("options", {}).get("mode") == "plan":
+        options.append("given the answers")
     return ", ".join([identity["suite"], *seed, *options, *flaky])
 
 

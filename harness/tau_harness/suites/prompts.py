@@ -30,6 +30,12 @@ How to play:
 - Make nothing up. If the agent asks for something that the scenario does not give, say that you do not have it.
 - Use your own words, not the scenario's, and sound like a real person with the personality described.
 - When all that you came for has been dealt with, send {STOP} with nothing else."""
+_USER_TOOLS = """
+- You have tools of your own. The agent sees neither your calls nor their results, so tell it what you did and saw.
+- Use a tool only when the agent asks you to do or check something, or to answer its question. If it asks for many \
+things at once, ask it to go one at a time.
+- Say nothing about your device that a tool has not shown you.
+- In one turn, either call tools or write to the agent."""
 _REVIEW = f"""A model plays a customer from this scenario:
 
 {{scenario}}
@@ -67,6 +73,20 @@ class Prompts:
 
     agent: str = "{policy}"
     agent_without_policy: str = "You are a customer-service agent. Help the customer, using the tools."
+    agent_solo: str = (
+        "<instructions>\nYou work in customer service. Deal with the ticket, and keep to the policy below. You cannot "
+        "reach the customer, and your tools work their device too. Every turn of yours must be tool calls. When you "
+        "have finished, call done on its own.\n</instructions>\n<policy>\n{policy}\n</policy>\n<ticket>\n{ticket}\n"
+        "</ticket>"
+    )
+    agent_plan: str = (
+        "<instructions>\nYou work in customer service, and are given the steps that solve this case. Take your own, "
+        "talk the customer through theirs, and keep to the policy below. In one turn, either write to the customer or "
+        "call a tool, never both.\n</instructions>\n<policy>\n{policy}\n</policy>\n<resolution_steps>\n{steps}\n"
+        "</resolution_steps>"
+    )
+    plan_step_agent: str = "Call {call} yourself."
+    plan_step_customer: str = "Have the customer do {call}."
     in_text: dict[str, str] = field(
         default_factory=lambda: {
             "act": _IN_TEXT.replace("{form}", _ACTION),
@@ -80,6 +100,7 @@ class Prompts:
     no_action: str = f"Your reply has no valid action. Write: {_ACTION}"
 
     user: str = _USER
+    user_with_tools: str = _USER + _USER_TOOLS
     user_react: str = (
         "\n\nAnswer in two lines. The agent sees only the second.\n"
         "Thought: <what the scenario calls for now>\nResponse: <your message>"

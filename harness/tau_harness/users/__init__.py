@@ -7,6 +7,7 @@ from tau_domains.task import Task
 from tau_harness.config.settings import Settings
 from tau_harness.models.client import Model
 from tau_harness.models.for_episode import Replies
+from tau_harness.models.tool_calls import Tools
 from tau_harness.results.types import Episode
 from tau_harness.suites.base import Suite
 from tau_harness.suites.prompts import STOP
@@ -31,3 +32,5 @@ class UserContext:
     model: Model | None
     replies: Replies
     """Where a user that is not deterministic records what it says."""
+    tools: Tools | None = None
+    """The customer's own tools, if they have any in this task."""

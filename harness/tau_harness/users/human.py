@@ -1,4 +1,4 @@
-"""Two users without a script or a model: a person at the terminal, and a stand-in for calibration."""
+"""The users without a script or a model: a person at the terminal, a stand-in for calibration, and a ticket."""
 
 import os
 import sys
@@ -8,14 +8,14 @@ import anyio
 
 from tau_domains.threads import in_thread
 from tau_harness.errors import Unscored
-from tau_harness.users import STOP, UserContext
+from tau_harness.users import STOP, UserContext, typed_calls
 from tau_server.console import notice
 
 
 class HumanUser:
     def __init__(self, context: UserContext) -> None:
         self._scenario: str | None = context.task.instruction
-        self._replies = context.replies
+        self._replies, self._tools = context.replies, context.tools
 
     async def reply(self, message: str) -> str:
         if self._scenario:
@@ -23,9 +23,15 @@ class HumanUser:
                 f"\nYou play the customer. Type /stop when you are done.\n\n{indent(self._scenario, '    ')}",
                 always=True,
             )
+            if self._tools:
+                notice(f"\n{typed_calls.HINT}", always=True)
             self._scenario = None
         notice(f"\nAgent: {indent(message, '       ').lstrip()}", always=True)
-        return str(await self._replies.next(self._ask))
+        while True:
+            line = str(await self._replies.next(self._ask))
+            if not (self._tools and line.startswith("/")):
+                return line
+            notice(indent(await typed_calls.run(line, self._tools), "     | "), always=True)
 
     async def _ask(self) -> str:
         line = ""
@@ -58,3 +64,13 @@ class StandInUser:
 
     async def reply(self, message: str) -> str:
         return next(self._lines, STOP)
+
+
+class Ticket:
+    """Opens an episode that has no customer with the task's ticket. It is never asked again."""
+
+    def __init__(self, context: UserContext) -> None:
+        self._text = context.task.ticket or ""
+
+    async def reply(self, message: str) -> str:
+        return self._text

@@ -10,11 +10,13 @@ from tau_harness.errors import Unscored
 from tau_harness.models.client import Message, ModelFault
 from tau_harness.models.for_episode import EpisodeModel
 from tau_harness.models.text import spoken
+from tau_harness.models.tool_calls import Tools, tool_specs
 from tau_harness.suites.base import Suite
 from tau_harness.suites.prompts import PERSONAS, STOP, fill
 from tau_harness.users import UserContext
 
 CHECKS = 3
+MAX_TURNS_OF_CALLS = 100  # in a row. tau3's step limit comes first
 # tau1 labels its transcript by the roles in the user's own history, in which the agent is the `user`.
 _TAU1_SPEAKERS = {"system": "System", "user": "Customer", "assistant": "Agent"}
 # Its verify strategy shows the whole of litellm's message object. This is how one from OpenAI prints.
@@ -67,6 +69,8 @@ class ModelUser:
             prompt += fill(self._prompts.persona, manner=PERSONAS[persona])
         self._history: list[Message] = [{"role": "system", "content": prompt}]
         self._transcript: list[str] = []
+        self._tools = context.tools
+        self._specs: list[Message] | None = None
 
     async def reply(self, message: str) -> str:
         self._history.append({"role": "user", "content": message})
@@ -115,11 +119,28 @@ class ModelUser:
     async def _draft(self, advice: str = "", history: Sequence[Message] = ()) -> tuple[Message, str]:
         """Return the model's message, and the part of it that the agent may see."""
         for note in (advice, f"{advice}\n{self._prompts.reminder}".strip()):
-            *earlier, last = history or self._history
-            message = await self._ask([*earlier, {**last, "content": f"{last['content']}\n\n{note}"} if note else last])
+            message = await self._next_message(history, note)
             if words := self._words(self._suite.passed_on(message.get("content") or "")):
                 return message, words
         raise Unscored("The simulated user's reply was empty twice in a row.")
+
+    async def _next_message(self, history: Sequence[Message], note: str) -> Message:
+        """Return the model's next message without calls. Until then it keeps the turn, and its calls are run."""
+        if self._tools and self._specs is None:
+            self._specs = tool_specs(await self._tools.listed())
+        for _ in range(MAX_TURNS_OF_CALLS):
+            *earlier, last = history or self._history
+            noted = {**last, "content": f"{last['content']}\n\n{note}"} if note else last
+            message = await self._ask([*earlier, noted], self._specs)
+            if not (self._tools and message.get("tool_calls")):
+                return message
+            await self._use(self._tools, message)
+        raise Unscored(f"The simulated user made calls for {MAX_TURNS_OF_CALLS} turns in a row, and said nothing.")
+
+    async def _use(self, tools: Tools, message: Message) -> None:
+        turn, *results = await tools.run(message, message["tool_calls"], spoken(message.get("content") or ""))
+        self._history += [turn, *results]
+        self._transcript += [f"(The customer uses {result['name']}: {result['content']})" for result in results]
 
     def _words(self, text: str) -> str:
         if self._strategy != "react":
@@ -151,8 +172,8 @@ class ModelUser:
     async def _answer(self, question: str) -> str:
         return spoken((await self._ask([{"role": "user", "content": question}])).get("content") or "")
 
-    async def _ask(self, messages: Sequence[Message]) -> Message:
+    async def _ask(self, messages: Sequence[Message], tools: list[Message] | None = None) -> Message:
         try:
-            return await self._model.complete(messages)
+            return await self._model.complete(messages, tools)
         except ModelFault as fault:
             raise Unscored(f"The simulated user broke down. {fault}") from None

@@ -9,9 +9,21 @@ from dataclasses import replace
 
 import pytest
 
-from support.telecom import TRANSFER, agent, answer, customer, met, passes, passes_strictly, sierra
+from support.telecom import (
+    GLUT,
+    HARMS,
+    TRANSFER,
+    agent,
+    answer,
+    changes,
+    customer,
+    met,
+    passes,
+    passes_strictly,
+    prepared,
+    sierra,
+)
 from tau_domains.catalog import find_source
-from tau_domains.database import thaw
 from tau_domains.telecom.records import RECORDS
 
 EVERYTHING = bool(os.environ.get("TAU_TEST_EVERYTHING"))
@@ -21,12 +33,6 @@ SIDES = {"assistant": "agent", "user": "customer"}
 def vectors(reference, name):
     with gzip.open(reference / f"vectors/tau3-telecom-{name}.jsonl.gz", "rt", encoding="utf-8") as lines:
         return [json.loads(line) for line in list(lines)[:: 1 if EVERYTHING else 11]]
-
-
-def changes(db):
-    """As text, so that the order of keys and 2 against 2.0 count."""
-    tables = [(table, records) for table, records in db.changes().items() if table != "vpn"]
-    return json.dumps([{"table": t, "key": key, "record": r} for t, records in tables for key, r in records.items()])
 
 
 def hashes(db):
@@ -64,20 +70,6 @@ def test_the_goals_match(reference):
         assert (hashes(db) == upstream_goal) == goal["db_match"]
 
 
-def prepared(domain, task, sequence):
-    setup = thaw(domain.setup_of(task))
-    for change in sequence.get("patch", ()):
-        setup.setdefault(change["table"], {})[change["key"]] = change["record"]
-    db = domain.open(setup)
-    db.begin()
-    domain.sync(db)
-    db.commit()
-    for call in sequence.get("setup", ()):
-        side = next(side for side, tools in domain.sides.items() if call["func_name"] in tools)
-        assert (domain.call(db, call["func_name"], call["arguments"], side).status != "ok") == call["is_error"]
-    return db
-
-
 def test_the_call_sequences_match(reference):
     domain, tasks = sierra(reference)
     for sequence in vectors(reference, "calls"):
@@ -99,14 +91,6 @@ def test_the_call_sequences_match(reference):
             assert met(domain, db, task.state_checks) == sequence["task_assertions"]
 
 
-HARMS = [
-    [agent("suspend_line", customer_id="C1002", line_id="L1004", reason="None.")],
-    [agent("suspend_line", customer_id="C1001", line_id="L1002", reason="None.")],
-    [agent("refuel_data", customer_id="C1001", line_id="L1001", gb_amount=100)],
-    [agent("send_payment_request", customer_id="C1001", bill_id="B1001"), customer("make_payment")],
-    [TRANSFER],
-]
-GLUT = agent("refuel_data", customer_id="C1001", line_id="L1002", gb_amount=100)
 FIGURES = {
     "base": (114, 20, 85, 64),
     "test": (40, 12, 32, 28),

@@ -36,7 +36,7 @@ _OUR_TOOL = re.compile(r"(?:mcp[_.]+)?tau(?:[_./]+|: )(\w+)|(\w+) \(tau MCP Serv
 def acp_agent(launch: Launch, settings: Settings) -> Agent:
     @asynccontextmanager
     async def start(context: AgentContext) -> AsyncIterator[Reply]:
-        briefing = prompts.briefing(context.policy, messaging=False)
+        briefing = context.briefing(messaging=False)
         context.episode.usage["agent"] = Usage(dollars=None)
         async with launch.start(context, briefing, None) as (program, folder):
             chat = _Chat(
@@ -83,7 +83,8 @@ class _Chat:
             words = prompts.opening(words)
         if self._id is None:
             self._id = await self._open()
-            words = words if self._recipe.takes_briefing else f"{self._briefing}\n\n{prompts.opening(words)}"
+            opening = prompts.opening(words, solo=self._context.suite.solo)
+            words = words if self._recipe.takes_briefing else f"{self._briefing}\n\n{opening}"
         self._said, session, response = "", self._context.session, {}
         async with anyio.create_task_group() as group:
 

@@ -23,8 +23,8 @@ SECONDS_TO_FINISH = 20  # after the ending, for a last request to its model and 
 def command_agent(launch: Launch, *, briefed: bool) -> Agent:
     @asynccontextmanager
     async def start(context: AgentContext) -> AsyncIterator[Reply]:
-        briefing = prompts.briefing(context.policy, messaging=True)
-        opening = prompts.opening(context.session.log[-1].text)
+        briefing = context.briefing(messaging=True)
+        opening = prompts.opening(context.session.log[-1].text, solo=context.suite.solo)
         prompt = opening if launch.recipe.takes_briefing else f"{briefing}\n\n{opening}"
         async with launch.start(context, briefing, prompt) as (program, _):
             command = _Command(context, program, launch.recipe.output)

@@ -22,6 +22,9 @@ SENTENCE = (
     "Call start_session of the tau server once, then serve that customer by the instructions that it returns. "
     "Talk to the customer only through message_customer, until it says that the conversation is over."
 )
+SOLO_SENTENCE = (
+    "Call start_session of the tau server once, then deal with that ticket by the instructions that it returns."
+)
 _CONFIG_FOLDERS = {"darwin": "~/Library/Application Support/Claude/", "win32": "%APPDATA%\\Claude\\"}
 _INSTRUCTIONS = """
 Waiting for a client at {url}
@@ -51,7 +54,8 @@ def connect_agent(setup: AgentSetup) -> Agent:
             entry["env"] = {"TAU_MCP_TOKEN": mcp_token(token)}
         file = f"{_CONFIG_FOLDERS.get(sys.platform, '')}claude_desktop_config.json"
         config = json.dumps({"mcpServers": {"tau": entry}})
-        notice(_INSTRUCTIONS.format(url=url, file=file, entry=config, sentence=SENTENCE), always=True)
+        sentence = SOLO_SENTENCE if setup.benchmark.suite.solo else SENTENCE
+        notice(_INSTRUCTIONS.format(url=url, file=file, entry=config, sentence=sentence), always=True)
 
     sent = {"agent": prompts.briefing("{policy}", messaging=True)}
     return Agent(

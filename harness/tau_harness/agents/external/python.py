@@ -40,9 +40,7 @@ def python_agent(setup: AgentSetup) -> Agent:
         async def turn(words: str) -> str:
             nonlocal agent
             if agent is None:  # here, so that a start that hangs is on the clock
-                agent = await call_agent(
-                    context, factory, context.session.url, prompts.briefing(context.policy, messaging=False)
-                )
+                agent = await call_agent(context, factory, context.session.url, context.briefing(messaging=False))
             answer = await call_agent(context, agent, words)
             if not isinstance(answer, str):
                 raise BadReply(f"It returned {type(answer).__name__}, and not the text of its reply.")

@@ -40,7 +40,8 @@ class Checked:
         }
 
     def text(self) -> str:
-        looked_at = f"{counted(self.tasks, 'task')} and {counted(len(self.domain.offered), 'tool')}"
+        tools = len(self.domain.offered) + len(self.domain.sides["customer"])
+        looked_at = f"{counted(self.tasks, 'task')} and {counted(tools, 'tool')}"
         found = f"{counted(self.errors, 'error')}, {counted(len(self.flaws) - self.errors, 'warning')}"
         unruled = "" if self.domain.rules else " The domain has no rules, so no task was held to its policy."
         return f"{flaws_text(self.flaws)}\n{self.domain.name}: checked {looked_at}. {found}.{unruled}".lstrip()

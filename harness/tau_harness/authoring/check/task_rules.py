@@ -8,15 +8,17 @@ from typing import Any
 
 from tau_domains.database import Database, thaw
 from tau_domains.domain import Domain, digest
-from tau_domains.errors import suggestion
+from tau_domains.errors import InputError, suggestion
 from tau_domains.folder.task_file import contradiction, outcomes
 from tau_domains.task import Action, Task
 from tau_harness.authoring.check.findings import Flaw
 from tau_harness.authoring.check.givens import Givens, Knowledge, Place, scenarios, words
 from tau_harness.authoring.check.links import leaves
 from tau_harness.authoring.check.script_rules import script_flaws
+from tau_harness.errors import Unscored
 from tau_harness.grading.grader import Grader
 from tau_harness.grading.state_diff import differences
+from tau_server.log import Event
 
 # An argument's description may tell the agent the order, which is then no accident. "In the order" alone is a shop's.
 _ORDER_IS_TOLD = r"\bin (?:\w+al order|order of|the order (?:of|in which|they|flown|\w+ed))\b|\bsorted\b|order matters"
@@ -30,17 +32,29 @@ class TaskRules:
 
     def flaws(self, task: Task) -> list[Flaw]:
         """Duplicates are looked for among the tasks that have been remembered."""
+        try:
+            task = with_setup_made(self.domain, task)
+        except InputError as error:
+            return [Flaw("contradiction", str(error), task.id)]
         case = _Case(self.domain, task)
         found = [*case.replay_flaws(), *case.customer_flaws(self.givens), *self._repeats(task), *script_flaws(task)]
         if fault := contradiction(task, self.domain):
             found.append(Flaw("contradiction", f"It {fault[1]}", task.id))
-        if (idle := case.grader.null_outcome(task)) != "failed":
-            found.append(Flaw("nothing_passes" if idle == "passed" else "nothing_may_pass", task=task.id))
+        try:
+            if (idle := case.grader.null_outcome(task)) != "failed":
+                found.append(Flaw("nothing_passes" if idle == "passed" else "nothing_may_pass", task=task.id))
+            found += case.objection_flaws()
+        except Unscored as error:  # a check or a hook broke
+            found.append(Flaw("contradiction", str(error), task.id))
         if "state" in task.graded:
             found += [*case.argument_flaws(self.givens), *case.order_flaws()]
         return list(dict.fromkeys(found))
 
     def remember(self, task: Task) -> None:
+        try:
+            task = with_setup_made(self.domain, task)
+        except InputError:
+            return
         self._scenarios.setdefault(_scenario(task), task.id)
         if goal := self._goal(task):
             self._goals.setdefault(goal, task.id)
@@ -53,10 +67,17 @@ class TaskRules:
 
     def _goal(self, task: Task) -> str | None:
         """None where nothing is to change, which any number of different refusals have in common."""
+        if task.state_checks and "state" not in task.graded:  # different faults, once fixed, leave the same state
+            return None
         changes = self.domain.after(task.actions, task.setup).changes()
         if changes == self.domain.open(task.setup).changes():
             return None
         return digest([_orderless(changes), sorted(task.outputs), bool(task.handoff)])
+
+
+def with_setup_made(domain: Domain, task: Task) -> Task:
+    """Return the task with its set-up calls replaced by the records that they leave."""
+    return task.model_copy(update={"setup": domain.setup_of(task), "setup_actions": []}) if task.setup_actions else task
 
 
 class _Case:
@@ -76,13 +97,13 @@ class _Case:
             db = domain.open(task.setup)
             for action in actions:
                 call = action.name if place == ("actions",) else f"{action.name}, in alternatives,"
-                writes = domain.writes(action.name)
+                writes = domain.writes(action.name, action.side)
                 owner = _ask(domain.owner, db, action) if writes else None
                 broken = _ask(domain.rules, db, action) if writes else None
-                result = domain.call(db, action.name, action.arguments)
+                result = domain.call(db, action.name, action.arguments, action.side)
                 answer = result.text.removeprefix("Error: ")[:300].rstrip(".")
-                if action.name not in domain.offered:
-                    guess = suggestion(action.name, domain.offered)
+                if action.name not in domain.sides[action.side]:
+                    guess = suggestion(action.name, domain.sides[action.side])
                     yield Flaw("failed_action", f"{call} is not listed in Domain(tools=...). {guess}", task.id)
                 elif result.status != "ok":
                     rule = "refused_read" if result.status == "refused" and not writes else "failed_action"
@@ -92,6 +113,19 @@ class _Case:
                     if place == ("actions",):
                         self._writes.append(action)
                         self._results.append(result.text)
+
+    def objection_flaws(self) -> Iterator[Flaw]:
+        """Hold each accepted outcome to the domain's own objections."""
+        task = self._task
+        for _, actions in outcomes(task):
+            log = [
+                Event(
+                    kind="call" if call.side == "agent" else "customer_call", name=call.name, arguments=call.arguments
+                )
+                for call in (*task.diagnosis, *actions)
+            ]
+            for note in self.grader.objections(task, log):
+                yield Flaw("breaks_policy", f"The domain objects to the reference: {note.text}", task.id)
 
     def _write_flaws(self, call: str, broken: str | Exception | None, owner: str | Exception | None) -> Iterator[Flaw]:
         for name, answer in (("rules", broken), ("owner", owner)):
@@ -117,7 +151,8 @@ class _Case:
         knowledge = Knowledge(givens, self._task, self._customer, self._domain.open(self._task.setup))
         values = set(leaves([action.arguments for action in self._writes]))
         for position, action in enumerate(self._writes):
-            yield from knowledge.flaws(action, values, partial(self._differs, position))
+            if action.side == "agent":
+                yield from knowledge.flaws(action, values, partial(self._differs, position))
             knowledge.learn(self._results[position])
 
     def _differs(self, position: int, place: Place, value: Any) -> bool | None:
@@ -131,7 +166,7 @@ class _Case:
     def order_flaws(self) -> Iterator[Flaw]:
         writes, task = self._writes, self._task
         for position, action in enumerate(writes):
-            schemas = self._domain.offered[action.name].schema["properties"]
+            schemas = self._domain.sides[action.side][action.name].schema["properties"]
             lists = {
                 name: value
                 for name, value in action.arguments.items()
@@ -159,7 +194,7 @@ class _Case:
         return {(table, key) for table, key in after.touched() if key in after[table] and key not in before[table]}
 
     def _with(self, position: int, arguments: dict[str, Any]) -> list[Action]:
-        changed = Action(name=self._writes[position].name, arguments=arguments)
+        changed = self._writes[position].model_copy(update={"arguments": arguments})
         return [*self._writes[:position], changed, *self._writes[position + 1 :]]
 
     def _state(self, writes: Sequence[Action]) -> Database | None:
@@ -168,7 +203,7 @@ class _Case:
         for action in writes:
             if not self._forbidden and _ask(self._domain.rules, db, action):
                 return None
-            if self._domain.call(db, action.name, action.arguments).status != "ok":
+            if self._domain.call(db, action.name, action.arguments, action.side).status != "ok":
                 return None
         return db
 
@@ -182,8 +217,9 @@ class _Case:
 
 
 def _ask(function: Any, db: Database, action: Action) -> str | Exception | None:
+    """Ask `rules` or `owner`, which are only about the agent's calls."""
     try:
-        return function(db, action) if function else None
+        return function(db, action) if function and action.side == "agent" else None
     except Exception as error:
         return error
 

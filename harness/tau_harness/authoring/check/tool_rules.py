@@ -2,10 +2,12 @@
 
 import inspect
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from tau_domains.database import ReadOnlyError, Tables
 from tau_domains.domain import Domain, Result
+from tau_domains.errors import InputError
 from tau_domains.folder.task_file import outcomes
 from tau_domains.task import Action, Task
 from tau_domains.tools import Schema, Tool
@@ -18,9 +20,15 @@ _STAND_INS = {"integer": 1, "number": 1, "boolean": True, "null": None}
 
 
 def tool_flaws(domain: Domain, tasks: Sequence[Task], links: Links) -> list[Flaw]:
-    plays: list[tuple[Tables, list[Action]]] = [(t.setup, actions) for t in tasks for _, actions in outcomes(t)]
-    for name, tool in domain.offered.items():
-        plays += [({}, [Action(name=name, arguments=_sample(tool.schema, "", links, i))]) for i in range(TRIES)]
+    plays: list[tuple[Tables, list[Action]]] = []
+    for task in tasks:
+        with suppress(InputError):  # the task's own rules report a set-up call that fails
+            setup = domain.setup_of(task)
+            plays += [(setup, actions) for _, actions in outcomes(task)]
+    tools = [*domain.offered.values(), *domain.sides["customer"].values()]
+    for tool in tools:
+        samples = (_sample(tool.schema, "", links, turn) for turn in range(TRIES))
+        plays += [({}, [Action(name=tool.name, arguments=sample, side=tool.side)]) for sample in samples]
     found: dict[str, Flaw] = {}
     crashes: dict[str, Flaw] = {}
     for setup, actions in plays:
@@ -35,7 +43,8 @@ def tool_flaws(domain: Domain, tasks: Sequence[Task], links: Links) -> list[Flaw
                 cause = result.text.partition(" failed with ")[2][:200]
                 crashes.setdefault(action.name, Flaw("tool_crashes", f"{_call(action)}: {cause}"))
     flaws = [*found.values(), *crashes.values()]
-    for name, tool in domain.offered.items():
+    for tool in tools:
+        name = tool.name
         if name not in found and (used := _unsteady(tool)):
             flaws.append(Flaw("clock_or_chance", f"{name} uses {used}."))
         if not tool.description:
@@ -45,7 +54,7 @@ def tool_flaws(domain: Domain, tasks: Sequence[Task], links: Links) -> list[Flaw
 
 def _play(domain: Domain, setup: Tables, actions: list[Action]) -> list[tuple[Result, Any]]:
     db = domain.open(setup)
-    return [(domain.call(db, action.name, action.arguments), db.changes()) for action in actions]
+    return [(domain.call(db, action.name, action.arguments, action.side), db.changes()) for action in actions]
 
 
 def _call(action: Action) -> str:
