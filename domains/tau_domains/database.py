@@ -118,6 +118,30 @@ class Database:
             if text != json.dumps(self[table].get(key)):
                 self._written.setdefault(table, {})[key] = freeze(json.loads(text))
 
+    def record(self, table: str, key: str) -> Record | None:
+        """Return a committed record or None, even of a table that the base lacks, as one that a server has created."""
+        written = self._written.get(table, {})
+        return written[key] if key in written else self._base.get(table, {}).get(key)
+
+    def apply(self, changes: Changes) -> None:
+        """Take on the records that a call changed when it was run elsewhere."""
+        for table, records in changes.items():
+            self._written.setdefault(table, {}).update(freeze(records))
+
+    def since(self, earlier: "Database") -> Changes:
+        """Return the records that differ from those of a view which this one was copied from."""
+        changes: Changes = {}
+        for table, records in self._written.items():
+            for key, record in records.items():
+                if not identical(record, earlier.record(table, key)):
+                    changes.setdefault(table, {})[key] = thaw(record)
+        return changes
+
+    def newest(self, table: str) -> str | None:
+        """Return the id of the record that was last added to a table."""
+        written, base = self._written.get(table, {}), self._base.get(table, {})
+        return next((key for key in reversed(written) if key not in base and written[key] is not None), None)
+
     def touched(self) -> set[tuple[str, str]]:
         """Return the table and id of every record that may differ from the base."""
         return {(table, key) for table, records in self._written.items() for key in records}
@@ -127,7 +151,7 @@ class Database:
         changes: Changes = {}
         for table, key in sorted(self.touched()):
             record = self._written[table][key]
-            if not identical(record, self._base[table].get(key)):
+            if not identical(record, self._base.get(table, {}).get(key)):
                 changes.setdefault(table, {})[key] = record
         return changes
 

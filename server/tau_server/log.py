@@ -5,6 +5,7 @@ from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, TypeAdapter
 
+from tau_domains.database import Changes, Database
 from tau_domains.domain import Status
 from tau_domains.task import Action, Side
 
@@ -53,6 +54,8 @@ class Event(BaseModel):
     ending: Ending | None = None
     evidence: str = ""
     """What decided whose fault an ending was, such as `status 429`."""
+    changes: Changes | None = None
+    """The records that a call changed, where running it again would not give the same. None marks a deleted one."""
 
     @property
     def side(self) -> Side:
@@ -69,6 +72,18 @@ LOG = TypeAdapter(list[Event])
 
 def to_json(log: Sequence[Event]) -> list[dict[str, Any]]:
     return [event.model_dump(exclude_defaults=True) for event in log]
+
+
+def is_recorded(log: Iterable[Event]) -> bool:
+    """Tell whether a log's calls hold their changes, so that none is to be run again."""
+    return any(event.changes is not None for event in log)
+
+
+def with_changes(db: Database, log: Iterable[Event]) -> Database:
+    """Lay the changes that a log holds over a view, and return that view."""
+    for event in log:
+        db.apply(event.changes or {})
+    return db
 
 
 def calls_run(log: Iterable[Event]) -> list[Action]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pydantic import BaseModel, ConfigDict, Field
 
 from tau_domains.database import Tables
+from tau_domains.task import Action
 from tau_server.limits import MAX_CALLS
 from tau_server.log import Ending, Event
 
@@ -18,6 +19,10 @@ class SessionOptions(BaseModel):
 
     setup: Tables = {}
     """Records to lay over the database first."""
+    setup_actions: tuple[Action, ...] = ()
+    """The calls that give `setup`. Only a user's own server needs them, since records cannot be laid over its state."""
+    record_changes: bool = False
+    """Log the records that each call changes, as is always done for a user's own server."""
     policy: bool = True
     """Whether the policy is offered."""
     messaging: bool = False

@@ -9,16 +9,22 @@ import anyio
 
 from tau_domains.database import Database
 from tau_domains.domain import Domain, Result
+from tau_domains.external.domain import ServerDomain
 from tau_server import flaky
 from tau_server.backend import Backend
 from tau_server.limits import encodable, limit_violation
-from tau_server.log import Ending, Event, calls_run
+from tau_server.log import Ending, Event
 from tau_server.prompts import ENDED
 from tau_server.rules import SessionOptions as SessionOptions
 from tau_server.rules import Tally
+from tau_server.server_backend import ServerBackend
 
 T = TypeVar("T")
 _TOO_LATE = Result(f"Error: {ENDED}", "invalid")
+
+
+def _backend(domain: Domain, options: SessionOptions, log: Sequence[Event]) -> Backend:
+    return ServerBackend(domain, options, log) if isinstance(domain, ServerDomain) else Backend(domain, options, log)
 
 
 class Session:
@@ -38,7 +44,7 @@ class Session:
     ) -> None:
         """Open a session, or take it up from its `log`. `customer_id` is the secret in the customer's address."""
         self.id, self.customer_id, self.domain, self.options = session_id, customer_id, domain, options
-        self.backend = Backend(domain, options.setup, options.tool_timeout, calls_run(log))
+        self.backend = _backend(domain, options, log)
         self.log: list[Event] = []
         self.connected = False
         self.waiting: dict[object, anyio.CancelScope] = {}  # calls of message_customer, by request id
@@ -70,7 +76,10 @@ class Session:
 
     async def run(self, call: Event) -> Result:
         """Run a call of either side, and log it with its result."""
-        return await self._in_order(self._run, call, slow=not self.domain.quick)
+        result = await self._in_order(self._run, call, slow=not self.domain.quick)
+        if self.ending:
+            await self.backend.close()
+        return result
 
     async def reject(self, name: str, problem: str) -> Result:
         """Log a call whose arguments are not worth keeping. It still costs a step."""
@@ -86,6 +95,8 @@ class Session:
             self._aborting = True
             self.backend.abandon()
         await self._in_order(self._append, event)
+        if self.ending:
+            await self.backend.close()
 
     async def wait_past(self, count: int) -> None:
         """Wait until the log is longer than `count` events, or has ended."""
@@ -143,6 +154,7 @@ class Session:
             ran, result = True, await self.backend.call(call.name, call.arguments or {}, call.side)
             if self._aborting:
                 return _TOO_LATE
+            call.changes = self.backend.changes
             call.injected = None if result.status == "crashed" else fault
         call.text, call.status = result
         if call.injected:

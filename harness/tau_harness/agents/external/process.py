@@ -10,7 +10,7 @@ from pathlib import Path
 import anyio
 from anyio.abc import ByteReceiveStream, Process
 
-from tau_harness.agents.external import keeper
+from tau_domains import keeper
 
 MAX_BYTES = 2**23
 
