@@ -1,17 +1,17 @@
 """One run of a user's server on state of its own: a private copy of the data, or what the reset hook restores."""
 
-import fcntl
 import json
 import os
 import shutil
 import threading
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock, Timeout
 
 from tau_domains.database import Changes, Tables
 from tau_domains.domain import Result
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from tau_domains.external.connection import Connection
 
 TOOLS_FILE = "tools.json"
+LOCK_FILE = ".state.lock"
 
 
 @dataclass(frozen=True)
@@ -58,17 +59,17 @@ class Server:
     @contextmanager
     def alone(self) -> Iterator[None]:
         """Keep other episodes and other runs away from state that cannot be copied."""
-        deadline = time.monotonic() + self.config.start_timeout
-        with (self.folder / FILE).open("rb") as lock:
-            while True:
-                try:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
-                except BlockingIOError:
-                    if time.monotonic() > deadline:
-                        raise ServerFault("Another episode is using the server's state. Play one at a time.") from None
-                    time.sleep(0.05)
+        lock = FileLock(self.folder / LOCK_FILE, timeout=self.config.start_timeout, thread_local=False)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise ServerFault("Another episode is using the server's state. Play one at a time.") from None
+        except OSError as error:
+            raise ServerFault(f"Cannot write {lock.lock_file}: {error.strerror}. Make the folder writable.") from None
+        try:
             yield
+        finally:
+            lock.release()
 
 
 class Instance:
