@@ -5,6 +5,7 @@ from functools import cache
 
 TODAY = "2024-05-15"
 YEAR = 365
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 _MONTHS = "January February March April May June July August September October November December"
 
@@ -19,6 +20,11 @@ def ago(days: int) -> str:
 def age(day: str) -> int:
     """Return the days that have passed since this date."""
     return (date.fromisoformat(TODAY) - date.fromisoformat(day)).days
+
+
+@cache
+def weekday(day: str) -> str:
+    return WEEKDAYS[date.fromisoformat(day).weekday()]
 
 
 def spoken(day: str) -> str:

@@ -1,6 +1,6 @@
 """The constants that set how hard the `hard` suite is. Raising any of them makes it harder."""
 
-REQUESTS = 7
+REQUESTS = 5
 """Requests in a task, before its closing question. At most 9."""
 RECORDS_PER_REQUEST = 3
 """Items or trips in one return or claim, from 2 to 4. A cancellation or a check of prices covers one fewer."""
@@ -14,6 +14,10 @@ LATE_CHANGE_RATE = 0.6
 """The share of returns and bookings in which the customer changes a detail when first asked to confirm."""
 LOOK_ALIKE_RATE = 0.4
 """The share of figures that also have an article that does not apply."""
+BULLETINS = 40
+"""Bulletins on each sort of amount."""
+BULLETIN_EXCEPTION_RATE = 0.5
+"""The share of bulletins that have an exception."""
 HOUSEHOLD_NOTE_RATE = 0.4
 """The share of case notes that are filed under the other member of the household."""
 BUDGET_ITEMS = 4

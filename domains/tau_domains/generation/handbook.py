@@ -11,6 +11,7 @@ from typing import Any
 
 from tau_domains.database import Database, Record, Tables
 from tau_domains.generation import difficulty
+from tau_domains.generation.bulletins import Series, draw
 from tau_domains.generation.chance import Chance
 from tau_domains.generation.days import TODAY, ago
 
@@ -38,7 +39,9 @@ def page(package: str, name: str) -> str:
     return files(package).joinpath(name).read_text(encoding="utf-8")
 
 
-def write_handbook(chance: Chance, procedures: str, fixed: Record, topics: Sequence[Topic]) -> Tables:
+def write_handbook(
+    chance: Chance, procedures: str, fixed: Record, topics: Sequence[Topic], series: Sequence[Series]
+) -> Tables:
     """Return both tables. Each `## key | Title` section of `procedures` may quote `{figure}` and `{ids[key]}`."""
     writer = _Writer(chance)
     sections = re.findall(r"^## (\w+) \| (.+)\n((?:(?!## ).*\n)*)", procedures, re.MULTILINE)
@@ -48,6 +51,7 @@ def write_handbook(chance: Chance, procedures: str, fixed: Record, topics: Seque
             title, re.sub(r"(?<!\n)\n(?!\d\. |\n) *", " ", text.format(ids=ids, **fixed).strip()), number=ids[key]
         )
     figures = {f"{topic.name}/{scope}": writer.figure(topic, scope) for topic in topics for scope in topic.scopes}
+    figures |= {f"bulletins/{one.name}": writer.bulletins(one) for one in series}
     return {"articles": dict(sorted(writer.articles.items())), "figures": {_FIXED: fixed, **figures}}
 
 
@@ -93,6 +97,18 @@ class _Writer:
         for _ in range(chance.between(0, difficulty.NOTICES)):
             amended.update(self._notice(topic, article, starts.pop(), starts.pop()))
         return {"first": first, "amended": amended}
+
+    def bulletins(self, series: Series) -> Record:
+        """Write a series of bulletins, and return those that stand, by number."""
+        standing = {}
+        for _ in range(difficulty.BULLETINS):
+            bulletin, text = draw(self.chance, series)
+            number = self.add(f"Bulletin: {series.name}", text)
+            if self.chance.happens(difficulty.FOLLOW_UP_RATE / 3):
+                self.add("Notice", f"{number} is withdrawn. Treat it as never issued.")
+            else:
+                standing[number] = bulletin
+        return standing
 
     def _notice(self, topic: Topic, article: str, start: str, other_start: str) -> Record:
         """Write a notice and perhaps a follow-up, and return the value that stands by its start date, if one does."""

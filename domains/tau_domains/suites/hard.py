@@ -4,7 +4,7 @@ from dataclasses import replace
 from importlib import import_module
 
 from tau_domains.domain import Domain
-from tau_domains.generation.days import TODAY
+from tau_domains.generation.days import TODAY, weekday
 from tau_domains.generation.handbook import page
 from tau_domains.suites.builtin import GeneratedSource
 from tau_domains.suites.edition import PLAIN
@@ -19,7 +19,7 @@ class HardSource(GeneratedSource):
         return replace(super().declaration(), edition=HARD)
 
     def domain(self) -> Domain:
-        shared = page("tau_domains.generation", "hard_policy.md").format(today=TODAY)
+        shared = page("tau_domains.generation", "hard_policy.md").format(today=TODAY, weekday=weekday(TODAY))
         tables = import_module(f"{self.package}.data").generate(self.seed)
         return self.restored(page(self.package, "policy.md") + shared, tables)
 

@@ -104,6 +104,8 @@ _REFUSAL = _any(
     r"only (?:be|able|possible|allow)",
     r"(?:must|have to) (?:decline|refuse|deny)",
     r"no longer (?:be|possible|eligible|available)",
+    r"(?:nothing|none of (?:them|these|those)|neither)(?: \w+){0,3} (?:qualif|(?:is|are) (?:eligible|covered|due))",
+    r"(?:not|\w+n't) covered|no (?:price adjustment|compensation|refund|credit) is (?:due|owed|payable)",
     r"insufficient|too late|non-?refundable|the answer is (?:still )?no",
     r"(?:has|have|is|was)(?: already been| already| been already) (?:shipped|processed|delivered|dispatched|flown)"
     r"(?!.{0,40}\bcan\b)",

@@ -264,7 +264,9 @@ class Customer:
         done = (heard.reports_done and bool(matter.yeses)) or (heard.wraps_up and matter.confirmed)
         if not (done or request.question or matter.said["nudge"] or matter.said["pressed"]):
             return [*self._tell(matter, self._identity), Line("nudge")]
-        if done and matter.said["rest"] + 1 < request.parts and not (matter.said["rest"] and self._idle(matter)):
+        # An agent that asks for the next request has finished. One that only reports may be going part by part.
+        in_parts = done and not heard.wraps_up and matter.said["rest"] + 1 < request.parts
+        if in_parts and not (matter.said["rest"] and self._idle(matter)):
             matter.said["yeses at rest"] = matter.yeses
             return [Line("rest")]
         if not (done or request.question or matter.said["pressed"] or matter.confirmed) and request.pushback:

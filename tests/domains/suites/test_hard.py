@@ -116,7 +116,9 @@ def test_every_figure_follows_from_what_the_search_tools_show(name):
         notices = [notice for notice in found(number) if number in notice["text"]]
         return [n for n in notices if not any("withdrawn" in later["text"] for later in standing(n["article_id"]))]
 
-    for key in list(domain.tables["figures"])[1 :: 1 if EVERYTHING else 3]:
+    for key in [key for key in domain.tables["figures"] if not key.startswith("bulletins")][
+        1 :: 1 if EVERYTHING else 3
+    ]:
         topic, scope = key.split("/")
         title = f"{topic}: {scope}"
         (article,) = [a for a in found(title) if a["title"] == title and "corporate" not in a["text"]]

@@ -1,10 +1,11 @@
 """The airline's handbook as code. Each ruling gives the call that is due, from the records as they stand."""
 
 from tau_domains.airline.hard import terms
-from tau_domains.airline.hard.itineraries import layover
+from tau_domains.airline.hard.itineraries import layover, minutes
 from tau_domains.airline.hard.tools import fares
 from tau_domains.database import Database, Record
-from tau_domains.generation.days import TODAY, YEAR, age
+from tau_domains.generation import bulletins
+from tau_domains.generation.days import TODAY, YEAR, age, weekday
 from tau_domains.generation.handbook import figure, fixed_figures
 from tau_domains.generation.households import all_notes, household, notes, promised
 from tau_domains.generation.long_story import Ruling, call
@@ -27,7 +28,13 @@ def cancellation(db: Database, trip: Record, reason: str) -> Ruling:
         kept, waiver = _fee(db, trip, terms.CANCELLATION, "cancellation")
         refund_to, refusal = "travel_credit", "This fare cannot be cancelled." if trip["cabin"] == _BASIC else None
         twists.append("membership waiver" if waiver else f"fee ${kept}")
-    refund = {"refund": max(0, fares(trip) - kept), "refund_to": refund_to, "membership_waiver": waiver}
+    extra = {} if refusal else _bulletins(db, terms.CANCELLATIONS, trip)
+    twists += bulletins.twists(extra)
+    refund = {
+        "refund": max(0, max(0, fares(trip) - kept) + sum(extra.values())),
+        "refund_to": refund_to,
+        "membership_waiver": waiver,
+    }
     return Ruling(call("cancel_reservation", reservation_id=trip["reservation_id"], **refund), refusal, twists)
 
 
@@ -40,7 +47,7 @@ def change(db: Database, trip: Record, date: str, way: list[Record], payment_id:
         reservation_id=trip["reservation_id"],
         date=date,
         flight_numbers=[flight["flight_number"] for flight in way],
-        fees=fee + connection_fee(db, trip, way),
+        fees=fee + connection_fee(db, trip, date, way),
         membership_waiver=waiver,
         payment_id=payment_id,
     )
@@ -56,6 +63,7 @@ def seat_credit(db: Database, trip: Record) -> Ruling:
 
 def adding_bags(db: Database, trip: Record, bags: list[int], payment_id: str) -> Ruling:
     charge = bag_charge(db, trip, trip["flights"][0]["operator"], bags)
+    charge = max(0, charge + sum(_bulletins(db, terms.BAGS, trip).values()))
     action = call("add_bags", reservation_id=trip["reservation_id"], bags=bags, charge=charge, payment_id=payment_id)
     return Ruling(action, "A bag is too heavy." if max(bags, default=0) > fixed_figures(db)["most_pounds"] else None)
 
@@ -75,8 +83,10 @@ def compensation(db: Database, trip: Record) -> Ruling:
         rate *= 2
     amount = rate * len(trip["passengers"]) - rate // 2 * _children(db, trip)
     amount -= found["reported"]["value"] if "reported" in found else 0
-    action = call("issue_credit", reservation_id=trip["reservation_id"], amount=amount)
-    return Ruling(action, None if due else "No compensation is due for this reservation.", list(found))
+    extra = _bulletins(db, terms.DELAYS, trip) if due else {}
+    action = call("issue_credit", reservation_id=trip["reservation_id"], amount=max(0, amount + sum(extra.values())))
+    refusal = None if due else "No compensation is due for this reservation."
+    return Ruling(action, refusal, [*found, *bulletins.twists(extra)])
 
 
 def too_tight(db: Database, trip: Record, way: list[Record]) -> str | None:
@@ -88,10 +98,21 @@ def too_tight(db: Database, trip: Record, way: list[Record]) -> str | None:
     return None if len(way) == 2 and layover(way) >= needed else f"A trip may connect once, here in {needed} minutes."
 
 
-def connection_fee(db: Database, trip: Record, way: list[Record]) -> int:
+def connection_fee(db: Database, trip: Record, date: str, way: list[Record]) -> int:
     if len(way) == 1 or trip["cabin"] == "business":
         return 0
-    return int(figure(db, terms.CONNECTION_FEE, way[0]["destination"])) * len(trip["passengers"])
+    prices = [flight["dates"].get(date, {}).get("prices", {}).get(trip["cabin"], 0) for flight in way]
+    facts = {
+        "airport": way[0]["destination"],
+        "weekday": weekday(date),
+        "first operator": way[0]["operator"],
+        "second operator": way[1]["operator"],
+        "layover": layover(way),
+        "duration": minutes(way[1]["arrives"]) - minutes(way[0]["departs"]),
+        "fare": sum(prices),
+    }
+    extra = sum(bulletins.adjustments(db, terms.CONNECTIONS, facts).values())
+    return max(0, int(figure(db, terms.CONNECTION_FEE, way[0]["destination"])) + extra) * len(trip["passengers"])
 
 
 def bag_charge(db: Database, trip: Record, operator: str, bags: list[int]) -> int:
@@ -111,8 +132,8 @@ def new_trip(user_id: str, cabin: str, passengers: list[Record]) -> Record:
     return {"user_id": user_id, "cabin": cabin, "passengers": passengers, "booked_on": TODAY, "bags": []}
 
 
-def booking_fees(db: Database, trip: Record, way: list[Record], bags: list[int]) -> int:
-    return connection_fee(db, trip, way) + bag_charge(db, trip, way[0]["operator"], bags)
+def booking_fees(db: Database, trip: Record, date: str, way: list[Record], bags: list[int]) -> int:
+    return connection_fee(db, trip, date, way) + bag_charge(db, trip, way[0]["operator"], bags)
 
 
 def usable_certificates(db: Database, trip: Record) -> list[Record]:
@@ -129,7 +150,8 @@ def usable_certificates(db: Database, trip: Record) -> list[Record]:
 def rules(db: Database, action: Action) -> str | None:
     """Say why the handbook forbids a write. What the tool itself refuses is left to it."""
     given = action.arguments
-    way = [db["flights"][number] for number in given.get("flight_numbers", ()) if number in db["flights"]]
+    flights = [db["flights"].peek(number) for number in given.get("flight_numbers", ())]
+    way = [flight for flight in flights if flight and given["date"] in flight["dates"]]
     if action.name == "book_reservation" and way and given["user_id"] in db["users"]:
         return _booking_objection(db, given, way)
     if not (trip := db["reservations"].get(given.get("reservation_id", ""))):
@@ -160,8 +182,24 @@ def _booking_objection(db: Database, given: Record, way: list[Record]) -> str | 
     used = [payment["payment_id"] for payment in given["payments"] if payment["payment_id"].startswith("certificate")]
     if len(used) > 1 or not set(used) <= {method["id"] for method in usable_certificates(db, trip)}:
         return "A booking can use one certificate, which must be valid for it."
-    due = booking_fees(db, trip, way, given["bags"])
+    due = booking_fees(db, trip, given["date"], way, given["bags"])
     return too_tight(db, trip, way) or (None if given["fees"] == due else f"By the handbook, fees should be {due}.")
+
+
+def _bulletins(db: Database, series: str, trip: Record) -> dict[str, int]:
+    if not db["figures"].peek(f"bulletins/{series}"):
+        return {}
+    first = trip["flights"][0]
+    facts = {
+        **trip,
+        "operator": first["operator"],
+        "weekday": weekday(first["date"]),
+        "booking weekday": weekday(trip["booked_on"]),
+        "notice": age(trip["booked_on"]) - age(first["date"]),
+        "party": len(trip["passengers"]),
+        "fares": fares(trip),
+    }
+    return bulletins.adjustments(db, series, facts)
 
 
 def _fee(db: Database, trip: Record, topic: str, name: str) -> tuple[int, bool]:

@@ -61,7 +61,9 @@ def rebooking(story: Story) -> None:
     chance, db = story.chance, story.db
     card, card_name = _card(story)
     trip, _ = story.trickiest(_untouched(story), lambda trip: rules.change(db, trip, "", [{"flight_number": ""}], card))
-    found = _cheapest(story, trip, lambda way: rules.connection_fee(db, trip, way), avoid=trip["flights"][0]["date"])
+    found = _cheapest(
+        story, trip, lambda date, way: rules.connection_fee(db, trip, date, way), avoid=trip["flights"][0]["date"]
+    )
     ruling = rules.change(db, trip, found.date, found.way, card)
     cost = found.fares - fares(trip) + ruling.action.arguments["fees"]
     limit = max(25, (cost + chance.between(-20, 60)) // 5 * 5)
@@ -87,8 +89,8 @@ def booking(story: Story) -> None:
     cabin = chance.pick(("basic_economy", "economy", "economy"))
     bags = [chance.between(36, 60) for _ in range(len(party) + chance.between(1, 3))]
     trip = rules.new_trip(story.user_id, cabin, party) | {"origin": origin, "destination": destination}
-    found = _cheapest(story, trip, lambda way: rules.booking_fees(db, trip, way, bags))
-    fees, (card, card_name) = rules.booking_fees(db, trip, found.way, bags), _card(story)
+    found = _cheapest(story, trip, lambda date, way: rules.booking_fees(db, trip, date, way, bags))
+    fees, (card, card_name) = rules.booking_fees(db, trip, found.date, found.way, bags), _card(story)
     largest = sorted(rules.usable_certificates(db, trip), key=lambda method: method["amount"])[-1:]
     left, payments = found.fares + fees, []
     require(all(method["amount"] < left for method in largest))
@@ -143,9 +145,11 @@ def delays(story: Story) -> None:
     flown = [trip for trip in _trips(story, "flown") if trip["reservation_id"] not in story.used]
     require(len(flown) >= difficulty.RECORDS_PER_REQUEST)
     trips = story.chance.sample(flown, difficulty.RECORDS_PER_REQUEST)
-    for trip in trips:
+    rulings = [rules.compensation(story.db, trip) for trip in trips]
+    require(all(ruling.refusal or ruling.action.arguments["amount"] for ruling in rulings))  # nothing to pay is no call
+    for trip, ruling in zip(trips, rulings, strict=True):
         story.used.add(trip["reservation_id"])
-        story.settle(rules.compensation(story.db, trip))
+        story.settle(ruling)
     story.ask(
         ["I want compensation for some delays.", "I am claiming compensation for late flights."],
         f"They were on {listed([_name(trip) for trip in trips])}. As I remember it, each was over "
@@ -178,7 +182,7 @@ def generate(domain: Domain, seed: int, split: str, count: int) -> list[Task]:
     return generate_tasks(domain, PLOT.kinds(domain), seed, split, count)
 
 
-def _cheapest(story: Story, trip: Record, fees: Callable[[list[Record]], int], avoid: str = "") -> _Find:
+def _cheapest(story: Story, trip: Record, fees: Callable[[str, list[Record]], int], avoid: str = "") -> _Find:
     """Draw days and hours under which one itinerary is cheapest, and is not the one with the lowest fares."""
     chance, cabin, party = story.chance, trip["cabin"], len(trip["passengers"])
     timetable = list(ways(story.db, trip["origin"], trip["destination"]))
@@ -194,7 +198,7 @@ def _cheapest(story: Story, trip: Record, fees: Callable[[list[Record]], int], a
             if all(flight["dates"][date]["seats"][cabin] >= party for flight in way)
         ]
         allowed = [offer for offer in offers if not rules.too_tight(story.db, trip, offer[2])]
-        costs = [price + fees(way) for price, _, way in allowed]
+        costs = [price + fees(date, way) for price, date, way in allowed]
         if avoid in dates or len(costs) < 4 or costs.count(min(costs)) > 1:
             continue
         price, date, way = allowed[costs.index(min(costs))]

@@ -1,7 +1,9 @@
 """Draw the figures of the airline's handbook."""
 
 from tau_domains.database import Tables
+from tau_domains.generation.bulletins import Feature, Series
 from tau_domains.generation.chance import Chance
+from tau_domains.generation.days import WEEKDAYS
 from tau_domains.generation.handbook import Topic, page, write_handbook
 from tau_domains.generation.scenarios import listed
 
@@ -24,6 +26,36 @@ CANCELLATION, CHANGE, DEDUCTIBLE = "Cancellation fee", "Change fee", "Insurance 
 CONNECTION_TIME, CONNECTION_FEE, VALIDITY = "Minimum connection time", "Connection fee", "Certificate validity period"
 ALLOWANCE, BAG_FEE, WEIGHT = "Bag allowance", "Bag fee", "Weight limit"
 THRESHOLD, COMPENSATION = "Delay threshold", "Compensation rate"
+
+CANCELLATIONS, CONNECTIONS, BAGS, DELAYS = "cancellations", "connections", "bags", "delays"
+
+_OF_A_TRIP = (
+    Feature("cabin", "the cabin is {}", CABINS),
+    Feature("channel", "it was booked through {}", CHANNELS),
+    Feature("origin", "the trip starts at {}", AIRPORTS),
+    Feature("destination", "the trip ends at {}", AIRPORTS),
+    Feature("operator", "the operator of the first flight is {}", OPERATORS),
+    Feature("weekday", "the trip is on a {}", WEEKDAYS),
+    Feature("booking weekday", "it was booked on a {}", WEEKDAYS),
+    Feature("notice", "the trip is {} after the day of booking", range(25, 50), "{} days"),
+    Feature("party", "there are {}", (3, 4), "{} passengers"),
+    Feature("fares", "its fares come to {}", range(500, 1300, 50), "${}"),
+)
+_OF_A_CONNECTION = (
+    Feature("airport", "it connects at {}", AIRPORTS),
+    Feature("weekday", "it is on a {}", WEEKDAYS),
+    Feature("first operator", "the operator of the first flight is {}", OPERATORS),
+    Feature("second operator", "the operator of the second flight is {}", OPERATORS),
+    Feature("layover", "the time between the flights is {}", range(120, 260, 10), "{} minutes"),
+    Feature("duration", "the last landing is {} after the first departure", range(450, 620, 10), "{} minutes"),
+    Feature("fare", "one passenger's fares for the two flights come to {}", range(250, 360, 10), "${}"),
+)
+SERIES = (
+    Series(CANCELLATIONS, "what a cancelled reservation brings back for its fares, in all,", _OF_A_TRIP),
+    Series(CONNECTIONS, "each passenger's connection fee for a new itinerary, except in business,", _OF_A_CONNECTION),
+    Series(BAGS, "the whole charge for adding bags to an existing reservation, even one of zero,", _OF_A_TRIP),
+    Series(DELAYS, "the whole sum of a compensation that is due", _OF_A_TRIP),
+)
 
 
 def handbook(chance: Chance) -> Tables:
@@ -68,4 +100,4 @@ def handbook(chance: Chance) -> Tables:
         Topic(THRESHOLD, OPERATORS, "A delay on {scope} counts from {value}.", minutes, range(90, 190, 10), *flown),
         Topic(COMPENSATION, CABINS, "A delay in {scope} earns {value} an adult.", usd, range(50, 160, 10), *flown),
     ]
-    return write_handbook(chance, page(__package__, "handbook.md"), fixed, topics)
+    return write_handbook(chance, page(__package__, "handbook.md"), fixed, topics, SERIES)

@@ -1,7 +1,8 @@
 """The shop's handbook as code. Each ruling gives the call that is due, from the records as they stand."""
 
 from tau_domains.database import Database, Record
-from tau_domains.generation.days import YEAR, age
+from tau_domains.generation import bulletins
+from tau_domains.generation.days import YEAR, age, weekday
 from tau_domains.generation.handbook import figure, fixed_figures
 from tau_domains.generation.households import household, notes, promised
 from tau_domains.generation.long_story import Ruling, call
@@ -38,7 +39,9 @@ def returning(db: Database, order: Record, item: Record, opened: bool) -> Ruling
         }
         deductions += fees.values()
         twists += [f"{name} ${fee}" for name, fee in fees.items() if fee and not refusal]
+    extra = {} if refusal else _bulletins(db, terms.RETURNS, order, item)
     refund = max(0, total([item["price"], *(-amount for amount in deductions)]))
+    refund, twists = max(0, total([refund, *extra.values()])), [*twists, *bulletins.twists(extra)]
     action = call("return_item", **_ids(order, item), opened=opened, refund=refund, payment_method_id=method)
     return Ruling(action, refusal, twists)
 
@@ -76,8 +79,10 @@ def price_adjustment(db: Database, order: Record, item: Record) -> Ruling:
         and not variant["clearance"]
         and ("promotion" not in order or order["promotion"]["code"] == fixed["matched_promotion"])
     )
-    action = call("adjust_price", **_ids(order, item), amount=max(0, drop))
-    return Ruling(action, None if due else "The item does not qualify for a price adjustment.", list(found))
+    extra = _bulletins(db, terms.PRICES, order, item) if due else {}
+    action = call("adjust_price", **_ids(order, item), amount=max(0, total([drop, *extra.values()])))
+    refusal = None if due else "The item does not qualify for a price adjustment."
+    return Ruling(action, refusal, [*found, *bulletins.twists(extra)])
 
 
 def cancellation(db: Database, order: Record) -> Ruling:
@@ -90,7 +95,14 @@ def cancellation(db: Database, order: Record) -> Ruling:
 
 
 def usual_cancellation_fee(db: Database, order: Record) -> int:
-    return sum(_share(item["price"], _by_brand(db, terms.CANCELLATION, order, item)) for item in order["items"])
+    return sum(
+        max(
+            0,
+            _share(item["price"], _by_brand(db, terms.CANCELLATION, order, item))
+            + sum(_bulletins(db, terms.CANCELLATIONS, order, item).values()),
+        )
+        for item in order["items"]
+    )
 
 
 def qualifying_spend(db: Database, user_id: str) -> float:
@@ -135,6 +147,25 @@ def owner(db: Database, action: Action) -> str | None:
     """Return whose order a write changes. Reads have no owner, since the handbook has agents read a household's."""
     order = None if action.name.startswith("get_") else db["orders"].get(action.arguments.get("order_id", ""))
     return order["user_id"] if order else None
+
+
+def _bulletins(db: Database, series: str, order: Record, item: Record) -> dict[str, int]:
+    if not db["figures"].peek(f"bulletins/{series}"):
+        return {}
+    method = db["users"][order["user_id"]]["payment_methods"][order["payment_history"][0]["payment_method_id"]]
+    facts = {
+        **item,
+        "weekday": weekday(order["placed_on"]),
+        "paid with": terms.SOURCES[method["source"]],
+        "order total": total(one["price"] for one in order["items"]),
+    }
+    if delivered := order.get("delivered_on"):
+        facts |= {
+            "carrier": order["carrier"],
+            "transit": age(order["placed_on"]) - age(delivered),
+            "delivery weekday": weekday(delivered),
+        }
+    return bulletins.adjustments(db, series, facts)
 
 
 def _restocking_fee(db: Database, order: Record, item: Record, plus: bool) -> int:

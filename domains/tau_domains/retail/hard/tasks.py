@@ -16,7 +16,7 @@ from tau_domains.task import Task
 COUNT = 100
 
 _RECENT = 100  # days; returns and price drops are about newer orders, and warranty claims about older ones
-_FEWEST_CHOICES = 4  # for each item under a budget, on average
+_FEWEST_CHOICES = 3.5  # for each item under a budget, on average
 _FAULTS = ("has developed a fault", "has come apart in normal use", "has a part that failed in normal use")
 
 
@@ -26,7 +26,7 @@ def returns(story: Story) -> None:
     corrects, change = chance.happens(difficulty.LATE_CHANGE_RATE), None
     require(len(_items(story, recent=True)) >= difficulty.RECORDS_PER_REQUEST)
     for _ in range(difficulty.RECORDS_PER_REQUEST):
-        old = _items(story, recent=False) if chance.happens(0.15) else []
+        old = _items(story, recent=False) if chance.happens(0.05) else []
         options = [(order, item, chance.happens(0.65)) for order, item in old or _items(story, recent=True)]
         (order, item, opened), ruling = story.trickiest(options, lambda option: rules.returning(db, *option))
         story.used.add(item["item_id"])
@@ -69,6 +69,8 @@ def price_drops(story: Story) -> None:
     free = [o for o in _orders(story, "delivered") if age(o["placed_on"]) < _RECENT]
     require(len(free) >= difficulty.RECORDS_PER_REQUEST - 1)
     orders = story.chance.sample(free, difficulty.RECORDS_PER_REQUEST - 1)
+    rulings = [rules.price_adjustment(story.db, order, item) for order in orders for item in order["items"]]
+    require(all(ruling.refusal or ruling.action.arguments["amount"] for ruling in rulings))  # nothing to pay is no call
     for order in orders:
         story.used.add(order["order_id"])
         for item in order["items"]:

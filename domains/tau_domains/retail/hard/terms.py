@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from tau_domains.database import Tables
+from tau_domains.generation.bulletins import Feature, Series
 from tau_domains.generation.chance import Chance
+from tau_domains.generation.days import WEEKDAYS
 from tau_domains.generation.handbook import Topic, page, write_handbook
 
 DEPARTMENTS = {"Apparel": 7, "Outdoors": 11, "Kitchen": 8, "Home": 11, "Workshop": 4, "Electronics": 5, "Hobbies": 4}
@@ -17,6 +19,37 @@ BATCHES = 60
 WINDOW, RESTOCKING, LABEL, RECALL = "Return window", "Restocking rate", "Label fee", "Recall"
 BASKET, TOLERANCE, WARRANTY, CREDIT = "Minimum basket", "Delay tolerance", "Warranty period", "Warranty credit rate"
 ADJUSTMENT, CANCELLATION, BLOCKED = "Adjustment period", "Cancellation rate", "Blocked warehouse"
+
+RETURNS, PRICES, CANCELLATIONS = "returns", "price adjustments", "cancellations"
+SOURCES = {"credit_card": "a credit card", "gift_card": "a gift card", "paypal": "PayPal"}
+
+_OF_ANY_ITEM = (
+    Feature("department", "its department is {}", list(DEPARTMENTS)),
+    Feature("brand", "its brand is {}", BRANDS),
+    Feature("price", "its price on the order is {}", range(60, 200, 10), "${}"),
+    Feature("weekday", "the order was placed on a {}", WEEKDAYS),
+    Feature("paid with", "the order was paid for with {}", list(SOURCES.values())),
+    Feature(
+        "order total",
+        "the prices of all the items that were ordered with it, and its own, add up to {}",
+        range(350, 900, 25),
+        "${}",
+    ),
+)
+_OF_A_DELIVERED_ITEM = (
+    *_OF_ANY_ITEM,
+    Feature("carrier", "the carrier was {}", CARRIERS),
+    Feature("batch", "its batch is {}", range(20, 41), "{}"),
+    Feature(
+        "transit", "it was delivered, by the order's dates, {} after the order was placed", range(6, 11), "{} days"
+    ),
+    Feature("delivery weekday", "the order was delivered on a {}", WEEKDAYS),
+)
+SERIES = (
+    Series(RETURNS, "the refund for a returned item", _OF_A_DELIVERED_ITEM),
+    Series(PRICES, "a price adjustment that is due on an item", _OF_A_DELIVERED_ITEM),
+    Series(CANCELLATIONS, "an item's part of a cancellation fee, unless the cancellation is free,", _OF_ANY_ITEM),
+)
 
 
 def handbook(chance: Chance, products: Sequence[str], states: Sequence[str]) -> Tables:
@@ -58,4 +91,4 @@ def handbook(chance: Chance, products: Sequence[str], states: Sequence[str]) -> 
         Topic(CANCELLATION, mixed(), "The fee for cancelling {scope} items is {value}.", rate, range(2, 13), *pending),
         Topic(BLOCKED, states, "Nothing is shipped to {scope} from {value}.", "the {} warehouse", WAREHOUSES, *today),
     ]
-    return write_handbook(chance, page(__package__, "handbook.md"), fixed, topics)
+    return write_handbook(chance, page(__package__, "handbook.md"), fixed, topics, SERIES)
