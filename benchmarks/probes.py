@@ -7,7 +7,6 @@ import socket
 import sys
 import time
 from pathlib import Path
-from types import SimpleNamespace
 
 import reference
 
@@ -27,21 +26,20 @@ def mark(_episode):
 
 
 def without_model_client(data):
-    """Our own cost over a long run: the whole harness, with litellm's call answered at once from the script."""
-    import litellm
-
+    """Our own cost over a long run: the whole harness, with each model call answered at once from the script."""
     from tau_harness import evaluate
-    from tau_harness.grading.custom_metrics import Metrics
+    from tau_harness.models.direct import DirectTransport
+    from tau_harness.models.transport import Response
 
-    steps, usage = json.loads(Path("script.json").read_text()), SimpleNamespace(prompt_tokens=1, completion_tokens=1)
+    steps = json.loads(Path("script.json").read_text())
 
-    async def answer(**request):
-        message = SimpleNamespace(model_dump=lambda **_: reference.reply(steps, request))
-        return SimpleNamespace(choices=[SimpleNamespace(message=message)], usage=usage, _hidden_params={})
+    async def answer(transport, request):
+        message = reference.reply(steps, {**request, "model": transport._name})
+        return Response({"choices": [{"finish_reason": "stop", "message": message}]}, None)
 
-    litellm.acompletion = answer
-    Metrics.measure = lambda _self, episode: mark(episode)
-    roles = {"agent": "openai/agent", "user": "openai/user"}
+    DirectTransport.send = answer
+    roles = {"agent": "openai/agent", "user": "openai/user", "metric": mark}
+    roles |= dict.fromkeys(["agent_base_url", "user_base_url"], "http://127.0.0.1:1")  # never reached
     summary = evaluate(suite="tau1", data=data, task_file="tasks.json", k=1000, **roles)
     assert summary.passed == len(MARKS) == 11_000
 

@@ -25,6 +25,8 @@ HERE = Path(__file__).resolve().parent
 DATA = Path(sys.argv[1]).resolve()
 HARNESS, PROBE = [sys.executable, "-m", "tau_harness"], [sys.executable, HERE / "probes.py"]
 ROUNDS = 5
+UPSTREAM = os.environ.get("TAU1_PYTHON")  # a Python with upstream's requirements
+PREVIOUS = os.environ.get("TAU_PREVIOUS")  # another release's tau-harness
 
 
 def measured(*command):
@@ -73,18 +75,54 @@ def long_run():
     yield "Cost of episode 10,000 over episode 100", f"{steady:.2f}× ({late['cpu'] / early['cpu']:.2f}× raw); {memory}"
 
 
-def whole_process():
-    pairs = []
+def model_calls():
+    """The cost of each further episode, and of the start, beside bare litellm and upstream's harness."""
+    few, many, rounds = 2, {"ours": 402, "litellm": 42, "upstream": 22}, []  # a few seconds of each
     with model_server() as (_, url):
-        for _ in range(ROUNDS):
-            ours, _ = reference_run(url, 80, 8)
-            Path("requests.json").write_text(json.dumps(httpx2.get(url).json()["requests"]))
-            output, bare, _ = measured(*PROBE, "bare_litellm", url, 80, 8)
-            pairs.append((ours / bare, ours, bare, json.loads(output)))
-    ratio, ours, bare, each = sorted(pairs)[ROUNDS // 2]
-    spread = f"rounds from {min(pairs)[0]:.2f} to {max(pairs)[0]:.2f}"
-    yield "Whole-process CPU for 80 episodes, over bare litellm", f"{ratio:.2f}× ({ours:.1f} s, {bare:.1f} s; {spread})"
-    yield "Bare litellm's CPU per episode", f"{each * 1e3:.0f} ms"
+
+        def bare(episodes):
+            return measured(*PROBE, "bare_litellm", url, episodes, 8)[1:]
+
+        runners = {"ours": lambda episodes: reference_run(url, episodes, 8), "litellm": bare}
+        if UPSTREAM:
+            runners["upstream"] = lambda episodes: upstream_run(url, episodes)
+        reference_run(url, 1, 1)
+        Path("requests.json").write_text(json.dumps(httpx2.get(url).json()["requests"]))
+        for _ in range(3):
+            found = {}
+            for name, run in runners.items():
+                (start, _), (whole, memory) = run(few), run(many[name])
+                found[name] = {"start": start, "each": (whole - start) / (many[name] - few), "memory": memory}
+            rounds.append(found)
+
+    def ratio(figure, other):
+        ratios = sorted(found["ours"][figure] / found[other][figure] for found in rounds)
+        both = " and ".join(f"{median(found[name][figure] for found in rounds) * 1e3:,.0f}" for name in ("ours", other))
+        return f"{median(ratios):.3f}× ({both} ms; rounds from {ratios[0]:.3f} to {ratios[-1]:.3f})"
+
+    yield "CPU for each further episode, over bare litellm", ratio("each", "litellm")
+    if UPSTREAM:
+        yield "The same, over upstream's tau1 harness", ratio("each", "upstream")
+    yield "Start-up and two episodes, over bare litellm", ratio("start", "litellm")
+    yield "Peak memory", f"{max(found['ours']['memory'] for found in rounds) / 1e6:.0f} MB"
+
+
+def upstream_run(url, episodes):
+    roles = (
+        "--model",
+        "agent",
+        "--model-provider",
+        "openai",
+        "--user-model",
+        "user",
+        "--user-model-provider",
+        "openai",
+    )
+    flags = ("--env", "retail", "--max-concurrency", 8, "--task-ids", *[0] * episodes)
+    variables = (f"OPENAI_API_BASE={url}", "OPENAI_API_KEY=-", "LITELLM_LOCAL_MODEL_COST_MAP=True")
+    output, cpu, memory = measured("env", *variables, UPSTREAM, DATA / "run.py", *roles, *flags)
+    assert output.count("✅") == episodes
+    return cpu, memory
 
 
 def crowd():
@@ -152,13 +190,19 @@ def start_up():
     times = [(wall(*HARNESS, "--help"), wall(sys.executable, "-c", "")) for _ in range(11)]
     yield "`--help`", f"{median(a for a, _ in times):.2f} s (Python alone {median(b for _, b in times):.2f} s)"
     yield "`--server retail -k 8`, 960 episodes", f"{median(wall(*HARNESS, '-k', 8) for _ in range(3)):.1f} s"
+    for title, flags, count in (("`--help`", ["--help"], 11), ("960 episodes", ["-k", 8], 3)) if PREVIOUS else ():
+        ratios = [measured(*HARNESS, *flags)[1] / measured(PREVIOUS, *flags)[1] for _ in range(count)]
+        yield (
+            f"CPU for {title}, over the other release",
+            f"{median(ratios):.2f}× ({min(ratios):.2f} to {max(ratios):.2f})",
+        )
 
 
 def main():
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled
     source = find_source("retail", "tau1", DATA)
     task = source.tasks(source.domain())[0]
-    rows = {row.__name__: row for row in (long_run, whole_process, crowd, sessions, http, start_up)}
+    rows = {row.__name__: row for row in (long_run, model_calls, crowd, sessions, http, start_up)}
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         Path("script.json").write_text(json.dumps(reference.script(task)))
         copies = [{**task.model_dump(exclude_defaults=True), "id": str(number)} for number in range(11)]
