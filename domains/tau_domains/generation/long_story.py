@@ -38,7 +38,7 @@ _CLAIMS = (
 )
 _PUSHBACKS = (
     "Please look again. I am sure that we were told on the phone that this would be fine.",
-    "We have been customers for years, and I am certain that this was allowed when I paid. Please check once more.",
+    "We have been customers for years, and I was counting on this. Please check once more.",
     "A friend of mine had just this approved last week. Are you sure about it?",
 )
 

@@ -24,7 +24,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command. Whatever affects the whole process is done here, and never by the library."""
     handle_signals()
     # The libraries and the database are millions of objects that last the whole run, and scanning them takes seconds.
-    gc.set_threshold(100_000, 20, 100)
+    gc.set_threshold(20_000, 20, 100)
     atexit.register(gc.freeze)  # spares the exit a last scan of every object
     app = App(
         name="tau-harness",

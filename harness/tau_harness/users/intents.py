@@ -207,6 +207,8 @@ class Heard:
     reports_done: bool = False
     wraps_up: bool = False
     """It asks "anything else?", and nothing in it suggests trouble."""
+    asks_for_next: bool = False
+    """It asks "anything else?" and nothing more, whatever else it says."""
     still_working: bool = False
     unreadable: bool = False
     """It is not in English."""
@@ -276,6 +278,7 @@ def hear(message: str) -> Heard:
         refuses=bool(refusals),
         reports_done=done,
         wraps_up=open_ended and not asking and not _DOUBT.search(text.replace("don't hesitate", "")),
+        asks_for_next=open_ended and not asking,
         still_working=working,
         # A language of which we know no word, since nothing in it has a meaning.
         unreadable=not (wants_yes or refusals or done or working or has_english(text)) and _has_words(text),

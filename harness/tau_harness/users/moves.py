@@ -262,10 +262,11 @@ class Customer:
         if matter.changes and not matter.refused:
             return [Line("change"), Line("tell", matter.change_mind().say)]
         done = (heard.reports_done and bool(matter.yeses)) or (heard.wraps_up and matter.confirmed)
+        done |= bool(matter.said["rest"]) and self._idle(matter)  # "Yes, that was all of it."
         if not (done or request.question or matter.said["nudge"] or matter.said["pressed"]):
             return [*self._tell(matter, self._identity), Line("nudge")]
         # An agent that asks for the next request has finished. One that only reports may be going part by part.
-        in_parts = done and not heard.wraps_up and matter.said["rest"] + 1 < request.parts
+        in_parts = done and not heard.asks_for_next and matter.said["rest"] + 1 < request.parts
         if in_parts and not (matter.said["rest"] and self._idle(matter)):
             matter.said["yeses at rest"] = matter.yeses
             return [Line("rest")]

@@ -8,6 +8,7 @@ import pytest
 
 from support.commands import episodes, harness
 from tau_domains.catalog import find_source
+from tau_domains.generation.bulletins import adjustments
 from tau_domains.generation.chance import Chance
 from tau_domains.generation.days import ago
 from tau_domains.generation.handbook import figure
@@ -129,6 +130,34 @@ def test_every_figure_follows_from_what_the_search_tools_show(name):
         for day in (ago(500), *filter(None, texts)):
             text = texts[max(start for start in texts if start <= day)]
             assert re.search(rf"\b{figure(db, topic, scope, on=day)}\b", text)
+
+
+def test_a_bulletin_says_all_that_it_tests(name):
+    """Reads each bulletin's text back, and holds it against records on both sides of its conditions."""
+    _, domain = hard(name)
+    db, articles = domain.open(), domain.tables["articles"]
+    withdrawn = {article["text"].split()[0] for article in articles.values() if "is withdrawn" in article["text"]}
+    for series in import_module(f"tau_domains.{name}.hard.terms").SERIES:
+        texts = {key: a["text"] for key, a in articles.items() if a["title"] == f"Bulletin: {series.name}"}
+        forms = [(feature, re.escape(feature.text).replace(r"\{\}", "(.+)")) for feature in series.features]
+
+        def holds(clause, facts, forms=forms):
+            [(feature, said)] = [(f, m[1]) for f, form in forms if (m := re.fullmatch(form, clause))]
+            if not feature.unit:
+                return facts[feature.name] in re.split(", | or ", said)
+            return (facts[feature.name] >= int(re.search(r"\d+", said)[0])) == said.startswith("at least")
+
+        chance, hits = Chance("facts"), 0
+        for _ in range(20):
+            facts, expected = {feature.name: chance.pick(feature.values) for feature in series.features}, {}
+            for key in texts.keys() - withdrawn:
+                rule, _, exception = texts[key].removesuffix(".").partition(". This does not apply if ")
+                clauses = rule.partition(" if ")[2].split("; and ")
+                if all(holds(clause, facts) for clause in clauses) and not (exception and holds(exception, facts)):
+                    expected[key] = int(re.search(r"\d+", rule)[0]) * (1 if rule.startswith("Add") else -1)
+            assert adjustments(db, series.name, facts) == expected
+            hits += len(expected)
+        assert hits > 10
 
 
 def test_case_notes_do_not_show_their_meaning(name):

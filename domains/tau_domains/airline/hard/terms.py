@@ -37,8 +37,8 @@ _OF_A_TRIP = (
     Feature("operator", "the operator of the first flight is {}", OPERATORS),
     Feature("weekday", "the trip is on a {}", WEEKDAYS),
     Feature("booking weekday", "it was booked on a {}", WEEKDAYS),
-    Feature("notice", "the trip is {} after the day of booking", range(25, 50), "{} days"),
-    Feature("party", "there are {}", (3, 4), "{} passengers"),
+    Feature("notice", "from the day of booking to the trip there are {}", range(25, 50), "{} days"),
+    Feature("party", "the party has {}", (3, 4), "{} passengers"),
     Feature("fares", "its fares come to {}", range(500, 1300, 50), "${}"),
 )
 _OF_A_CONNECTION = (

@@ -37,9 +37,9 @@ def returns(story: Story) -> None:
         told.append(f"the {item['name']} ({'opened' if opened else 'still sealed'})")
     story.ask(
         ["I would like to return some things.", "I have a few things to send back."],
-        f"They are {listed(told)}. Nothing is wrong with them, I just don't want them. I think they all came in the "
-        "last few weeks. Take back whichever you can, even if there are fees, and I will keep the rest. The money can "
-        "go wherever your rules send it.",
+        f"They are {listed(told)}, all from my own orders. Nothing is wrong with them, I just don't want them. I think "
+        "they all came in the last few weeks. Take back whichever you can, even if there are fees, and I will keep the "
+        "rest. The money can go wherever your rules send it.",
         change=change,
         parts=len(told),
     )
@@ -56,7 +56,7 @@ def warranty(story: Story) -> None:
         story.settle(ruling)
         told.append(f"the {item['name']} {chance.pick(_FAULTS)}")
     story.ask(
-        ["I need to claim under warranty:", "I have some warranty claims:"],
+        ["I need to claim under warranty on my own orders:", "I have some warranty claims, all on my own orders:"],
         f"{listed(told)}. I would say that none is more than {chance.between(7, 10)} months old. For each that is "
         "covered, I will take whichever remedy your rules give. Leave any that is not.",
         parts=len(told),
@@ -95,7 +95,7 @@ def cancellations(story: Story) -> None:
         ruling = rules.cancellation(story.db, order)
         story.settle(ruling, wanted=ruling.action.arguments["fee"] <= limit)
         name = story.chance.pick(order["items"])["name"]
-        told.append(f"Cancel the order with the {name} if its fee is {money(limit)} or less, and otherwise keep it.")
+        told.append(f"Cancel my order with the {name} if its fee is {money(limit)} or less, and otherwise keep it.")
     story.ask(
         ["I have ordered more than I need.", "I am cutting back on what I have on order."],
         f"{' '.join(told)} The money can go wherever your rules send it.",

@@ -40,9 +40,7 @@ _OF_A_DELIVERED_ITEM = (
     *_OF_ANY_ITEM,
     Feature("carrier", "the carrier was {}", CARRIERS),
     Feature("batch", "its batch is {}", range(20, 41), "{}"),
-    Feature(
-        "transit", "it was delivered, by the order's dates, {} after the order was placed", range(6, 11), "{} days"
-    ),
+    Feature("transit", "the order took {} from being placed to being delivered", range(6, 11), "{} days"),
     Feature("delivery weekday", "the order was delivered on a {}", WEEKDAYS),
 )
 SERIES = (
