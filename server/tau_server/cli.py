@@ -32,6 +32,7 @@ def serve(
     host: str = "127.0.0.1",
     port: int = 8000,
     allow_host: Annotated[Sequence[str], Parameter(show_default=False)] = (),
+    public_url: str | None = None,
     state: Path | None = None,
     idle: float = 3600,
     bridge: str | None = None,
@@ -49,6 +50,7 @@ def serve(
         host: The address to bind.
         port: The port to bind. 0 picks a free one.
         allow_host: Another name by which clients reach this server. May be repeated.
+        public_url: The address by which clients reach this server through a tunnel or a proxy.
         state: Journal the sessions in this file, so that they survive a restart.
         idle: Seconds after which an unused session ends. 0 keeps sessions for ever.
         bridge: Over stdio, pass every call on to this MCP URL.
@@ -59,12 +61,13 @@ def serve(
     from tau_domains.catalog import find_source
     from tau_domains.errors import InputError, closest
     from tau_domains.suites.wording import choose_wording
+    from tau_server.public_url import checked_public_url
     from tau_server.sqlite import StorageError
 
     if bridge and (http or not bridge.startswith(("http://", "https://"))):
         raise InputError("--bridge takes a URL such as http://127.0.0.1:8765/mcp, and cannot go with --http.")
-    if not http and (state or (host, port) != ("127.0.0.1", 8000)):
-        raise InputError("--host, --port and --state are for an HTTP server. Add --http.")
+    if not http and (state or public_url or (host, port) != ("127.0.0.1", 8000)):
+        raise InputError("--host, --port, --public-url and --state are for an HTTP server. Add --http.")
     if not idle >= 0:
         raise InputError(f"--idle is {idle:g}. Give a number of seconds, or 0 to keep sessions for ever.")
     for option in options:  # these take in every unknown flag, so a misspelt one ends up here
@@ -75,7 +78,9 @@ def serve(
     source = choose_wording(source, wording or ("ours" if bridge else None), optional=bool(bridge))
     if http:
         try:
-            anyio.run(_over_http, source, host, port, allow_host, state, idle)
+            anyio.run(
+                _over_http, source, host, port, allow_host, public_url and checked_public_url(public_url), state, idle
+            )
         except StorageError as error:  # in opening the journal. Later ones are answers to requests
             raise InputError(str(error)) from None
     else:
@@ -105,7 +110,13 @@ async def _over_stdio(source: "Source", bridge: str | None, wording: str | None)
 
 
 async def _over_http(
-    source: "Source", host: str, port: int, allowed_hosts: Sequence[str], state: Path | None, idle: float
+    source: "Source",
+    host: str,
+    port: int,
+    allowed_hosts: Sequence[str],
+    public_url: str | None,
+    state: Path | None,
+    idle: float,
 ) -> None:
     import anyio
 
@@ -119,7 +130,7 @@ async def _over_http(
     unworded, texts = source.domain(), tool_texts(source)
     domain = unworded.with_texts(texts)
     token = os.environ.get(TOKEN_VARIABLE) or secrets.token_hex(16)
-    access = http.Access(host, port, token, allowed_hosts=allowed_hosts)
+    access = http.Access(host, port, token, allowed_hosts=allowed_hosts, public_url=public_url)
     about = {"domain": domain.name, "suite": source.suite, "seed": source.seed, "digest": domain.digest}
     if source.published:
         about |= {"wording": wording_of(texts), "unworded_digest": unworded.digest}
@@ -134,8 +145,8 @@ async def _over_http(
             notice(warning)
         if not os.environ.get(TOKEN_VARIABLE):
             notice(f"For the control routes: {TOKEN_VARIABLE}={token}")
-        if not http.is_loopback(host):
-            notice(f"For /mcp, as a bearer token: TAU_MCP_TOKEN={http.mcp_token(token)}")
+        if public_url or not http.is_loopback(host):
+            notice(f"For /mcp and /live/mcp, as a bearer token: TAU_MCP_TOKEN={http.mcp_token(token)}")
         notice(f"Serving {domain.name} ({source.suite}) at {url}/mcp")
         await anyio.sleep_forever()
 

@@ -10,6 +10,7 @@ from mcp import Client, types
 from mcp.client.streamable_http import streamable_http_client
 
 from tau_server.http_client import http_client as http_client
+from tau_server.live import Claim
 from tau_server.log import LOG, Ending, Event
 from tau_server.mcp_servers import EXACT, customer_server, session_server
 from tau_server.session import Session, SessionOptions
@@ -61,6 +62,10 @@ class SessionHandle(ABC):
         """Offer the session to the next caller of `start_session`."""
 
     @abstractmethod
+    async def go_live(self, claim: Claim) -> bool:
+        """Take the calls at `/live/mcp` until the session is closed. Return False if it has to wait for them."""
+
+    @abstractmethod
     async def close(self) -> None: ...
 
 
@@ -99,13 +104,18 @@ class _LocalHandle(SessionHandle):
     async def queue(self) -> None:
         self._sessions.queue(self._session)
 
+    async def go_live(self, claim: Claim) -> bool:
+        return await self._sessions.go_live(self._session, claim)
+
     async def close(self) -> None:
         await self._sessions.close(self._session)
 
 
 class RemoteControl:
-    def __init__(self, http: httpx2.AsyncClient, url: str, token: str) -> None:
+    def __init__(self, http: httpx2.AsyncClient, url: str, token: str, public_url: str | None = None) -> None:
         self.http, self.url, self._token = http, url.rstrip("/").removesuffix("/mcp"), token
+        self.public_url = public_url or self.url
+        """The base of the addresses that agents are given."""
 
     async def open(self, options: SessionOptions) -> SessionHandle:
         body = options.model_dump_json(exclude_defaults=True)  # an older server refuses the fields that it lacks
@@ -133,11 +143,12 @@ class RemoteControl:
 class _RemoteHandle(SessionHandle):
     def __init__(self, control: RemoteControl, opened: dict[str, str], tool_timeout: float) -> None:
         self._control, self._path, self._tool_timeout = control, f"/sessions/{opened['id']}", tool_timeout
-        self.log, self.url = [], f"{control.url}/s/{opened['id']}/mcp"
+        self.log, self.url = [], f"{control.public_url}/s/{opened['id']}/mcp"
+        self._own_url = f"{control.url}/s/{opened['id']}/mcp"
         self._customer_url = f"{control.url}/c/{opened.get('customer_id')}/mcp"
 
     def client(self, info: types.Implementation) -> Client:
-        return self._client(self.url, info)
+        return self._client(self._own_url, info)
 
     def customer_client(self, info: types.Implementation) -> Client:
         return self._client(self._customer_url, info)
@@ -157,6 +168,9 @@ class _RemoteHandle(SessionHandle):
 
     async def queue(self) -> None:
         await self._control.request("POST", f"{self._path}/queue")
+
+    async def go_live(self, claim: Claim) -> bool:
+        return bool((await self._control.request("POST", f"{self._path}/live", claim.model_dump_json()))["live"])
 
     async def close(self) -> None:
         with anyio.move_on_after(1, shield=True), suppress(ServerError):  # one that we cannot end expires

@@ -12,6 +12,7 @@ from starlette.routing import Route
 
 from tau_domains.errors import InputError
 from tau_server.limits import MAX_BODY
+from tau_server.live import Claim
 from tau_server.log import CALLS, Event, to_json
 from tau_server.session import Session, SessionOptions
 from tau_server.session_store import FullError, SessionStore
@@ -22,7 +23,7 @@ MAX_WAIT = 20.0
 _STATUSES: dict[type[Exception], int] = {InputError: 400, FullError: 503, StorageError: 507}
 
 
-def control_app(sessions: SessionStore, about: dict[str, Any]) -> Starlette:
+def control_app(sessions: SessionStore, about: dict[str, Any], public_url: str | None = None) -> Starlette:
     def find(request: Request) -> Session:
         if not (session := sessions.get(request.path_params["id"])):
             raise HTTPException(404, "No session has this id. It has ended, or it never existed.")
@@ -33,7 +34,8 @@ def control_app(sessions: SessionStore, about: dict[str, Any]) -> Starlette:
 
     async def open_session(request: Request) -> JSONResponse:
         session = await sessions.open(await _body(request, SessionOptions))
-        answer = {"id": session.id, "mcp_url": f"{request.base_url}s/{session.id}/mcp"}
+        base = f"{public_url}/" if public_url else request.base_url
+        answer = {"id": session.id, "mcp_url": f"{base}s/{session.id}/mcp"}
         if secret := session.customer_id:
             answer |= {"customer_id": secret, "customer_mcp_url": f"{request.base_url}c/{secret}/mcp"}
         return JSONResponse(answer)
@@ -72,12 +74,17 @@ def control_app(sessions: SessionStore, about: dict[str, Any]) -> Starlette:
         sessions.queue(find(request))
         return JSONResponse({})
 
+    async def go_live(request: Request) -> JSONResponse:
+        claim = await _body(request, Claim)
+        return JSONResponse({"live": await sessions.go_live(find(request), claim)})
+
     routes = [
         Route("/about", describe),
         Route("/sessions", open_session, methods=["POST"]),
         Route("/sessions/{id}", read_or_end, methods=["GET", "DELETE"]),
         Route("/sessions/{id}/events", events, methods=["GET", "POST"]),
         Route("/sessions/{id}/queue", queue, methods=["POST"]),
+        Route("/sessions/{id}/live", go_live, methods=["POST"]),
     ]
     return Starlette(routes=routes, exception_handlers=dict.fromkeys([HTTPException, *_STATUSES], _explain))
 

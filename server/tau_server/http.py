@@ -21,12 +21,11 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tau_domains.errors import InputError
-from tau_server.client_info import Context
 from tau_server.control_routes import control_app
 from tau_server.lenient import with_any_accept
 from tau_server.limits import MAX_BODY
+from tau_server.live_server import live_server, session_of
 from tau_server.mcp_servers import customer_server, session_server, shared_server
-from tau_server.session import Session
 from tau_server.session_store import SessionStore
 
 _NO_SESSION = "No session has this address. It has ended, or it never existed."
@@ -43,10 +42,16 @@ class Access:
     policy: bool = True
     """Whether `/mcp` may offer the policy, even between episodes."""
     allowed_hosts: Sequence[str] = ()
+    live: bool = True
+    """Whether `/live/mcp` is served."""
+    public_url: str | None = None
+    """The base URL of a tunnel or a proxy that leads here. With one, no request counts as coming from this machine."""
+    agent_token: str | None = None
+    """Opens `/mcp` and `/live/mcp`, as the one that is derived from `token` does."""
 
 
 def mcp_token(token: str) -> str:
-    """Derive the token that opens `/mcp` off loopback and nothing else, so that an agent may have it."""
+    """Derive the token that opens `/mcp` and `/live/mcp` and nothing else, so that an agent may have it."""
     return hashlib.sha256(f"mcp {token}".encode()).hexdigest()[:32]
 
 
@@ -57,7 +62,7 @@ def is_loopback(host: str) -> bool:
 @asynccontextmanager
 async def serve(sessions: SessionStore, access: Access, about: dict[str, Any] | None = None) -> AsyncIterator[str]:
     """Serve in the background, and yield the base URL."""
-    app = _App(sessions, access, control_app(sessions, about or {}))
+    app = _App(sessions, access, control_app(sessions, about or {}, access.public_url))
     expiring = anyio.CancelScope()
 
     async def expire() -> None:
@@ -66,7 +71,7 @@ async def serve(sessions: SessionStore, access: Access, about: dict[str, Any] | 
 
     with _listen(access) as listener:
         async with AsyncExitStack() as stack:
-            for manager in (*app.per_session.values(), *app.shared.values(), app.customer):
+            for manager in (*app.per_session.values(), *app.shared.values(), *app.live.values(), app.customer):
                 await stack.enter_async_context(manager.run())
             config = uvicorn.Config(
                 app, lifespan="off", log_config=None, log_level="critical", access_log=False, timeout_keep_alive=75
@@ -112,11 +117,17 @@ class _App:
         self._names = {name.lower() for name in access.allowed_hosts}
         if not self._local:
             self._names |= {access.host.lower(), socket.gethostname().lower()}
+        public = urlsplit(access.public_url or "")
+        self._names |= {public.hostname} if public.hostname else set()
+        self._prefix = f"{public.path}/"  # a proxy may or may not take it off
+        self._agent_tokens = [access.agent_token] if access.agent_token else []
+        self._agent_tokens += [access.token, mcp_token(access.token)] if access.token else []
         # A server has one text of instructions, so there is one with the policy and one without.
         offers = (True, False)
-        self.per_session = {p: _manager(session_server(sessions.domain, _session_of, policy=p)) for p in offers}
+        self.per_session = {p: _manager(session_server(sessions.domain, session_of, policy=p)) for p in offers}
         self.shared = {p: _manager(shared_server(sessions, policy=p)) for p in offers}
-        self.customer = _manager(customer_server(sessions.domain, _session_of))
+        self.live = {p: _manager(live_server(sessions, policy=p)) for p in offers}
+        self.customer = _manager(customer_server(sessions.domain, session_of))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._route(scope, Headers(scope=scope))(scope, receive, send)
@@ -125,11 +136,11 @@ class _App:
         host = _hostname(f"//{headers.get('host', '')}")
         # A page that rebinds its own DNS name to this machine sends that name. A bare address cannot be rebound.
         if not (self._trusts(host) or (not self._local and _address(host))):
-            return _refusal(421, "This Host is not served here. Name it with --allow-host.")
+            return _refusal(421, "This Host is not served here. Name it with --allow-host or --public-url.")
         if "origin" in headers and not self._trusts(_hostname(headers["origin"])):
             return _refusal(403, "Requests from this Origin are not allowed.")
         token = self._access.token
-        match scope["path"].strip("/").split("/"):
+        match scope["path"].removeprefix(self._prefix).strip("/").split("/"):
             case ["s", session_id, "mcp"]:
                 if not (session := self._sessions.for_agent(session_id)):
                     return _refusal(404, _NO_SESSION)
@@ -141,14 +152,20 @@ class _App:
                 scope["tau.session"] = session
                 return _handler(self.customer)
             case ["mcp"] if self._access.shared:
-                if not (self._local or (token and _bears(headers, token, mcp_token(token)))):
-                    return _refusal(401, "Off loopback, /mcp needs the header Authorization: Bearer <token>.")
-                return _handler(self.shared[self._access.policy and self._sessions.policy_offered])
+                return self._at_fixed_address(self.shared, headers)
+            case ["live", "mcp"] if self._access.live:
+                return self._at_fixed_address(self.live, headers)
             case ["sessions" | "about", *_] if token:
                 if not _bears(headers, token):
                     return _refusal(401, "Control routes need the header Authorization: Bearer $TAU_SERVER_TOKEN.")
                 return self._control
         return _refusal(404, "No such route.")
+
+    def _at_fixed_address(self, managers: dict[bool, StreamableHTTPSessionManager], headers: Headers) -> Any:
+        # A tunnel connects from this machine and may rewrite the Host, so its requests look like any other.
+        if (self._access.public_url or not self._local) and not _bears(headers, *self._agent_tokens):
+            return _refusal(401, "Off loopback or with --public-url, send Authorization: Bearer $TAU_MCP_TOKEN.")
+        return _handler(managers[self._access.policy and self._sessions.policy_offered])
 
     def _trusts(self, host: str) -> bool:
         return is_loopback(host) or host in self._names
@@ -160,12 +177,6 @@ def _manager(server: Server[Any]) -> StreamableHTTPSessionManager:
 
 def _handler(manager: StreamableHTTPSessionManager) -> ASGIApp:
     return partial(with_any_accept, manager.handle_request)
-
-
-def _session_of(ctx: Context) -> Session:
-    assert ctx.request
-    session: Session = ctx.request.scope["tau.session"]
-    return session
 
 
 @lru_cache(maxsize=64)

@@ -12,9 +12,12 @@ from tau_domains.domain import Domain
 from tau_domains.errors import InputError, unknown
 from tau_server.journal import Journal
 from tau_server.limits import MAX_SESSIONS
+from tau_server.live import Claim, LiveEpisodes
 from tau_server.log import Event
 from tau_server.session import Session, SessionOptions
 from tau_server.sqlite import StorageError, shielded
+
+ABANDONED_SECONDS = 60.0  # a harness that waits for a service asks about its session three times as often
 
 
 class FullError(Exception):
@@ -26,6 +29,7 @@ class SessionStore:
         self, domain: Domain, *, sandboxes: bool = True, idle: float | None = None, journal: Journal | None = None
     ) -> None:
         self.domain = domain
+        self.live = LiveEpisodes()
         self._sandboxes, self._idle, self._journal = sandboxes, idle, journal
         self._open: OrderedDict[str, tuple[Session, float]] = OrderedDict()  # least recently used first
         self._episodes: dict[str, SessionOptions] = {}  # the open sessions that a harness is running
@@ -107,6 +111,15 @@ class SessionStore:
     def is_queued(self, session: Session) -> bool:
         return session.id in self._queue
 
+    async def go_live(self, session: Session, claim: Claim) -> bool:
+        """Give a session the calls at `/live/mcp` until it is closed. Return False if it has to wait for them."""
+        if self.live.add(session, claim):
+            return True
+        for other in self.live:  # that of a harness which was killed would hold the address until it expired
+            if other.id in self._open and time.monotonic() - self._open[other.id][1] > ABANDONED_SECONDS:
+                await self.close(other)
+        return False
+
     async def start(self) -> Session | None:
         """Return what `start_session` hands out: the episode that has waited longest, or else a sandbox."""
         if self._queue:
@@ -127,6 +140,7 @@ class SessionStore:
     def _remove(self, session: Session) -> None:
         self._open.pop(session.id, None)
         self._episodes.pop(session.id, None)
+        self.live.remove(session)
         self._queue.pop(session.id, None)
         self._by_customer.pop(session.customer_id or "", None)
 

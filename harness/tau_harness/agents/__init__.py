@@ -4,7 +4,7 @@ Every agent is an MCP client, ours included: there is no second way to reach a t
 """
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -85,8 +85,10 @@ class Agent:
     """How to start an agent for an episode, and what it needs from the harness."""
 
     start: Callable[[AgentContext], AbstractAsyncContextManager[Reply]]
-    address: Literal["in-process", "per-episode", "fixed"] = "in-process"
-    """How it reaches its tools: directly, at `context.session.url`, or at `/mcp` on `--port`."""
+    address: Literal["in-process", "per-episode", "fixed", "live"] = "in-process"
+    """How it reaches its tools: directly, at `context.session.url`, or on `--port` at `/mcp` or at `/live/mcp`."""
+    deployed: bool = False
+    """It is a service that runs by itself, and gets the customer's words as requests."""
     messaging: bool = False
     """It has no chat channel, and speaks through `message_customer`."""
     briefed: bool = False
@@ -99,11 +101,18 @@ class Agent:
     """Makes one small request to its model before the run."""
     announce: Callable[[str], None] | None = None
     """Called with the server's base URL before the first episode."""
+    running: Callable[[], AbstractAsyncContextManager[object]] = nullcontext
+    """Holds what its episodes share, from before the first until after the last."""
 
     @property
     def external(self) -> bool:
-        """Whether it is a client that we did not write, which reaches its tools over HTTP."""
-        return self.address != "in-process"
+        """Whether it is a client that we did not write, whose history we do not hold."""
+        return self.deployed or self.address != "in-process"
+
+    @property
+    def must_connect(self) -> bool:
+        """Whether an episode counts only if it connected in it. A service may connect once, when it starts."""
+        return self.external and not self.deployed
 
     @property
     def fails_by_time(self) -> bool:
@@ -111,7 +120,7 @@ class Agent:
 
         A bare model's time is its provider's. A chat that we cannot see may have stopped at its plan's usage limit.
         """
-        return self.address == "per-episode"
+        return self.deployed or self.address == "per-episode"
 
 
 def usable_reply(words: str) -> str:

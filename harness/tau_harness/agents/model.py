@@ -1,9 +1,9 @@
 """Run a bare model as the agent, by each of the paper's methods."""
 
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, Protocol
 
 from tau_domains.domain import digest
 from tau_domains.generation.chance import Chance
@@ -45,7 +45,7 @@ def model_agent(setup: AgentSetup) -> Agent:
             if pool:
                 own += draw(pool, Chance("examples", setup.settings.seed, context.episode.task, context.episode.trial))
             yield (
-                _InText(asked, context, tools, own) if method else _ToolCalling(asked, context, tools, own, specs)
+                InText(asked, context, tools, own) if method else _ToolCalling(asked, context, tools, own, specs)
             ).reply
 
     async def check() -> Usage:
@@ -72,9 +72,15 @@ def to_customer(words: str, context: AgentContext) -> str:
     return words
 
 
+class Completes(Protocol):
+    """Gives the next message of a history: a model, or a deployed agent that gets its tools as text."""
+
+    async def complete(self, messages: Sequence[Message], tools: list[Message] | None = None) -> Message: ...
+
+
 class _ModelAgent:
     def __init__(
-        self, model: EpisodeModel, context: AgentContext, tools: Tools, prompt: str, specs: list[Message] | None = None
+        self, model: Completes, context: AgentContext, tools: Tools, prompt: str, specs: list[Message] | None = None
     ) -> None:
         self._model, self._context, self._tools, self._specs = model, context, tools, specs
         self._history = context.suite.opening_messages(prompt)
@@ -108,7 +114,7 @@ class _ToolCalling(_ModelAgent):
         return to_customer(str(message["content"]), self._context)
 
 
-class _InText(_ModelAgent):
+class InText(_ModelAgent):
     """Plays ReAct and Act, for models without tool calling."""
 
     async def reply(self, words: str) -> str:

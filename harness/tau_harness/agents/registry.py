@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pkgutil import resolve_name
 
 from tau_domains.errors import InputError, unknown
 from tau_harness.agents import Agent, AgentSetup
 from tau_harness.agents.external import presets
+from tau_harness.agents.external.deployed.options import service_url
 from tau_harness.config.settings import Need
 from tau_harness.config.validate import command_in_full, function_in_full
 
@@ -28,25 +30,32 @@ class AgentKind:
     imports: bool = False
     """It imports the user's code, so a resumed run must search the same folder."""
     runs_on_ray: bool = True
+    deployed: bool = False
+    """It is a service that must be configured with the address of its tools."""
 
     def build(self, setup: AgentSetup) -> Agent:
         agent: Agent = resolve_name(f"{__package__}.{self.builder}")(setup)
         return agent
 
 
-_PRESET = (Need.PRESET, Need.ENDPOINT, Need.COMMAND)
+_COMMAND = (Need.COMMAND, Need.ADDRESS)
+_PRESET = (Need.PRESET, Need.ENDPOINT, *_COMMAND)
+_SERVICE = (Need.REQUESTS, Need.ENDPOINT, Need.ADDRESS)
+_deployed = partial(AgentKind, argument="URL", normalise=service_url, runs_on_ray=False, deployed=True)
 
-MODEL = AgentKind("model:model_agent", meets=(Need.MODEL_AGENT, Need.ENDPOINT))
+MODEL = AgentKind("model:model_agent", meets=(Need.MODEL_AGENT, Need.REQUESTS, Need.ENDPOINT))
 KINDS = {
     "baseline": AgentKind("baseline:baseline", demo=True),
     "oracle": AgentKind("calibration:oracle", calibration=True),
     "null": AgentKind("calibration:null", calibration=True),
     **dict.fromkeys(presets.names(), AgentKind("external.programs:preset", meets=_PRESET)),
-    "connect": AgentKind("external.connect:connect_agent", meets=(Need.FIXED_ADDRESS,), runs_on_ray=False),
-    "cmd:": AgentKind("external.programs:own_command", "COMMAND", command_in_full, (Need.COMMAND,)),
-    "acp:": AgentKind("external.programs:own_acp", "COMMAND", command_in_full, (Need.COMMAND,)),
+    "connect": AgentKind("external.connect:connect_agent", meets=(Need.ADDRESS,), runs_on_ray=False),
+    "cmd:": AgentKind("external.programs:own_command", "COMMAND", command_in_full, _COMMAND),
+    "acp:": AgentKind("external.programs:own_acp", "COMMAND", command_in_full, _COMMAND),
     **{f"acp:{name}": AgentKind("external.programs:acp_preset", meets=_PRESET) for name in presets.names()},
-    "py:": AgentKind("external.python:python_agent", "MODULE:NAME", function_in_full, imports=True),
+    "py:": AgentKind("external.python:python_agent", "MODULE:NAME", function_in_full, (Need.ADDRESS,), imports=True),
+    "chat:": _deployed("external.deployed.chat:chat_agent", meets=(*_SERVICE, Need.PRESET)),
+    "a2a:": _deployed("external.deployed.a2a:a2a_agent", meets=_SERVICE),
 }
 
 

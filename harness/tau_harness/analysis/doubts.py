@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from tau_harness.agents.registry import agent_kind
+from tau_harness.config.settings import Settings
 from tau_harness.results.runfile import RunReader
 from tau_harness.results.types import Episode
 from tau_server.log import Event
@@ -51,16 +52,29 @@ class Doubts:
                 f"attempt. For a score to publish, remove the cause and start a new run. To see which: "
                 f"tau-harness show {quote(run.path)}"
             )
-        if self._scored and not agent_kind(run.identity["agent"]).calibration and self._calls_are_missing(run):
+        kind = agent_kind(run.identity["agent"]) if self._scored else None
+        if kind and kind.deployed and run.settings.agent_strategy == "tool-calling":
+            if not run.has_calls:
+                found.append(
+                    "The service called no tool in any episode. Set the address of its MCP server to "
+                    f"{_live_url(run.settings)}. If it expects its tools as text, use --agent-strategy act."
+                )
+        elif kind and not kind.calibration and self._calls_are_missing(run):
             found.append(
                 "The agent called no tool in any episode. Check that it is given our tools and can call them: a "
-                "deployed agent that was named as a model uses its own, and some models need --agent-strategy react."
+                "deployed agent that was named as a model uses its own, and needs --agent chat:URL. Some models "
+                "need --agent-strategy react."
             )
         return found
 
     @staticmethod
     def _calls_are_missing(run: RunReader) -> bool:
         return not run.has_calls and any(task.actions for task in run.tasks.values())
+
+
+def _live_url(settings: Settings) -> str:
+    own = settings.server.rstrip("/").removesuffix("/mcp") if settings.remote else f"http://127.0.0.1:{settings.port}"
+    return f"{settings.public_url or own}/live/mcp"
 
 
 def _episodes(count: int) -> str:

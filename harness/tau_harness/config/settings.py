@@ -14,10 +14,11 @@ class Need(Enum):
     """What a setting is for. A kind of agent or user lists those that it meets."""
 
     MODEL_AGENT = "--agent PROVIDER/MODEL"
-    ENDPOINT = "--agent PROVIDER/MODEL, or a client such as --agent claude-code"
-    PRESET = "a client such as --agent claude-code"
+    REQUESTS = "--agent PROVIDER/MODEL, or a deployed agent such as --agent chat:URL"
+    ENDPOINT = "--agent PROVIDER/MODEL, a deployed agent, or a client such as --agent claude-code"
+    PRESET = "a client such as --agent claude-code or --agent chat:URL"
     COMMAND = "a client such as --agent claude-code or --agent cmd:COMMAND"
-    FIXED_ADDRESS = "--agent connect"
+    ADDRESS = "an agent that reaches its tools over HTTP, such as --agent connect or --agent chat:URL"
     MODEL_USER = "--user PROVIDER/MODEL"
     GUIDED_USER = "--user PROVIDER/MODEL with --user-strategy guided"
 
@@ -46,7 +47,7 @@ _JUDGE = Parameter(group=Group("Judge", sort_key=4))
 _RUN = Parameter(group=Group("The run", sort_key=5))
 MANY = Parameter(show_default=False, allow_leading_hyphen=True, json_list=False)
 _FREE, _FOR_RUNS = Rule(free=True), Rule(for_runs=True)
-_OF_MODEL_AGENT = Rule(needs=Need.MODEL_AGENT, for_runs=True)
+_OF_REQUESTS = Rule(needs=Need.REQUESTS, for_runs=True)
 _OF_ENDPOINT = Rule(needs=Need.ENDPOINT, free=True, for_runs=True)
 
 
@@ -87,11 +88,11 @@ class Settings:
 
     agent: Annotated[str, FIRST, _FOR_RUNS] = "baseline"
     """baseline, oracle, null, PROVIDER/MODEL, claude-code, codex, gemini, opencode, connect, cmd:COMMAND,
-    acp:COMMAND or py:MODULE:NAME."""
-    agent_strategy: Annotated[Literal["tool-calling", "react", "act", "few-shot"], _AGENT, _OF_MODEL_AGENT] = (
+    acp:COMMAND, py:MODULE:NAME, or a deployed agent as chat:URL or a2a:URL."""
+    agent_strategy: Annotated[Literal["tool-calling", "react", "act", "few-shot"], _AGENT, _OF_REQUESTS] = (
         "tool-calling"
     )
-    """How a model calls tools."""
+    """How a model calls tools. With act, a deployed agent gets them as text."""
     examples: Annotated[Path | None, _AGENT, _FOR_RUNS] = None
     """For few-shot: an earlier run, or a JSONL file of conversations."""
     no_policy: Annotated[bool, _AGENT] = False
@@ -99,7 +100,7 @@ class Settings:
     max_steps: Annotated[int | None, _AGENT, Rule(1, 2_000)] = None
     """Replace the suite's step limit."""
     agent_model: Annotated[str | None, _AGENT, Rule(needs=Need.PRESET, for_runs=True)] = None
-    """The model that a client such as claude-code should use."""
+    """The model that a client such as claude-code should use, or that chat:URL is asked for."""
     agent_arg: Annotated[Sequence[str], _AGENT, MANY, Rule(needs=Need.COMMAND, for_runs=True)] = ()
     """One more argument for that client. May be repeated."""
     agent_base_url: Annotated[str | None, _AGENT, _OF_ENDPOINT] = None
@@ -108,8 +109,8 @@ class Settings:
     """The environment variable that holds its key."""
     agent_temperature: Annotated[float | None, _AGENT, Rule(0, 2, Need.MODEL_AGENT, for_runs=True)] = None
     """The default is the suite's published one."""
-    agent_params: Annotated[str | None, _AGENT, _OF_MODEL_AGENT] = None
-    """More request parameters, as a JSON object."""
+    agent_params: Annotated[str | None, _AGENT, _OF_REQUESTS] = None
+    """More request parameters, as a JSON object. For a deployed agent, also its headers and its template."""
 
     user: Annotated[str | None, FIRST] = None
     """scripted (the default), human or PROVIDER/MODEL."""
@@ -153,8 +154,10 @@ class Settings:
     """Seconds that one call of your own tool may take."""
     metric: Annotated[Sequence[str], _RUN, MANY, _FOR_RUNS] = ()
     """MODULE:FUNCTION or FILE.py:FUNCTION, which gives a number for an episode. May be repeated."""
-    port: Annotated[int, _RUN, Rule(0, 65_535, Need.FIXED_ADDRESS, free=True, for_runs=True)] = 8765
-    """Where --agent connect waits."""
+    port: Annotated[int, _RUN, Rule(0, 65_535, Need.ADDRESS, free=True, for_runs=True)] = 8765
+    """Where --agent connect waits, a deployed agent finds /live/mcp, and --public-url leads."""
+    public_url: Annotated[str | None, _RUN, Rule(needs=Need.ADDRESS, free=True, for_runs=True)] = None
+    """The address by which agents reach that port, through a tunnel or a proxy."""
     ray: Annotated[str | None, _RUN, Rule(free=True, for_runs=True)] = None
     """Run the episodes on the Ray cluster at this address, or on this machine's cores with local."""
 

@@ -15,6 +15,7 @@ from tau_domains.catalog import is_ours
 from tau_domains.errors import InputError, unknown
 from tau_harness.config.key_checks import refuse_keys
 from tau_harness.config.settings import RULES, Settings, flag
+from tau_server.public_url import checked_public_url
 
 SETTINGS = TypeAdapter(Settings)
 
@@ -42,6 +43,10 @@ def checked(given: Mapping[str, Any]) -> Settings:
         "agent_arg": tuple(map(_in_full, settings.agent_arg)),
         "metric": tuple(map(function_in_full, settings.metric)),
     }
+    if settings.ray and (settings.public_url or not settings.is_default("port")):
+        raise InputError("--ray cannot go with --port or --public-url: each worker holds its own server. Remove one.")
+    if settings.public_url is not None:
+        changes["public_url"] = checked_public_url(settings.public_url)
     return replace(settings, suite=settings.suite and settings.suite.lower(), **changes)
 
 

@@ -15,7 +15,7 @@ def ending_for(error: BaseException | None, agent: Agent, log: list[Event], seco
     if error is None:
         end = log[-1]
         left_at_once = end.ending == "customer_left" and not any(event.kind == "agent" for event in log)
-        if end.ending == "aborted" or left_at_once or not agent.external or has_connected(log):
+        if end.ending == "aborted" or left_at_once or not agent.must_connect or has_connected(log):
             return end
         text = end.text
     elif isinstance(error, AgentError):
@@ -29,6 +29,6 @@ def ending_for(error: BaseException | None, agent: Agent, log: list[Event], seco
     else:
         text = describe(error)
     # Doing nothing passes many tasks, so a client that never reached its tools must not be graded.
-    if agent.external and isinstance(error, AgentError | OutOfTime | None) and not has_connected(log):
+    if agent.must_connect and isinstance(error, AgentError | OutOfTime | None) and not has_connected(log):
         ending, text, evidence = "aborted", f"{NEVER_CONNECTED} {text}".strip(), "no request reached the server"
     return Event(kind="end", ending=ending, text=text, evidence=evidence or (type(error).__name__ if error else ""))

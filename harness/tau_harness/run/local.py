@@ -2,45 +2,72 @@
 
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from functools import partial
 
 import anyio
 
+from tau_domains.errors import InputError
 from tau_domains.task import Task
+from tau_harness.config.secrets import secret
 from tau_harness.episode.endings import ending_for
 from tau_harness.episode.loop import play
 from tau_harness.errors import Unscored
 from tau_harness.results.types import Episode
 from tau_harness.run.plan import RunPlan
-from tau_server.console import first_cause
+from tau_server.console import first_cause, notice
 from tau_server.control_client import LocalControl, RemoteControl, ServerError, http_client
+from tau_server.public_url import MCP_TOKEN_VARIABLE
 from tau_server.session_store import SessionStore
 
 Play = Callable[[Task, Episode], Awaitable[Episode]]
 """Plays and grades an episode. If it is cancelled, the episode that it was given holds what is known."""
 SECONDS_TO_LINGER = 1.5
+SHORTEST_TOKEN = 16
 
 
 @asynccontextmanager
 async def open_player(plan: RunPlan) -> AsyncIterator[Play]:
-    settings, fixed = plan.settings, plan.agent.address == "fixed"
+    settings, agent = plan.settings, plan.agent
     async with AsyncExitStack() as stack:
         control: LocalControl | RemoteControl
         if settings.remote:
-            control = RemoteControl(await stack.enter_async_context(http_client()), settings.server, plan.request.token)
+            http = await stack.enter_async_context(http_client())
+            control = RemoteControl(http, settings.server, plan.request.token, settings.public_url)
         else:
             control = LocalControl(SessionStore(plan.benchmark.domain, sandboxes=False))
-            if plan.agent.external:
-                from tau_server.http import Access, serve
-
-                access = Access(port=settings.port if fixed else 0, shared=fixed, policy=not settings.no_policy)
-                control.url = await stack.enter_async_context(serve(control.sessions, access))
-        if plan.agent.announce:
-            plan.agent.announce(control.url)
+            if agent.address != "in-process":
+                url = await stack.enter_async_context(_serve(plan, control.sessions))
+                control.url = settings.public_url or url
+        if agent.announce:
+            agent.announce(settings.public_url or control.url)
+        await stack.enter_async_context(agent.running())
         yield partial(_play, plan, control)
-        if fixed:  # the last client, which we cannot wait for, has yet to read that it is over
+        if agent.address == "fixed":  # the last client, which we cannot wait for, has yet to read that it is over
             await anyio.sleep(SECONDS_TO_LINGER)
+
+
+def _serve(plan: RunPlan, sessions: SessionStore) -> AbstractAsyncContextManager[str]:
+    from tau_server.http import Access, serve
+
+    settings, address, token = plan.settings, plan.agent.address, None
+    guessable = address != "per-episode"
+    if guessable and settings.public_url:
+        if len(token := (secret(MCP_TOKEN_VARIABLE) or "").strip()) < SHORTEST_TOKEN:
+            raise InputError(
+                f"With --public-url, the agent's fixed address needs a token. Set {MCP_TOKEN_VARIABLE} to a secret of "
+                f"{SHORTEST_TOKEN} characters or more, and have the agent send it as a bearer token."
+            )
+        notice(f"The agent must send the header Authorization: Bearer ${MCP_TOKEN_VARIABLE}.")
+    access = Access(
+        port=settings.port if guessable or settings.public_url or not settings.is_default("port") else 0,
+        shared=address == "fixed",
+        live=address == "live",
+        policy=not settings.no_policy,
+        public_url=settings.public_url,
+        agent_token=token,
+    )
+    return serve(sessions, access)
 
 
 async def _play(plan: RunPlan, control: LocalControl | RemoteControl, task: Task, episode: Episode) -> Episode:
