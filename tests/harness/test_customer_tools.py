@@ -10,7 +10,7 @@ import pytest
 
 from support.commands import ROOT, episodes, harness
 from support.scripted_model import Status, by_model, in_turn
-from tau_domains import Note, Task
+from tau_domains import Action, Note, Task
 from tau_domains.catalog import find_source
 from tau_domains.task import CallCheck
 from tau_harness.grading.checks import missing_calls
@@ -174,3 +174,26 @@ def test_required_calls_are_matched_by_upstreams_rule_and_by_ours(call, compare,
     )
     log = [Event(**{"kind": "call", "name": "f", **call})]
     assert [not missing_calls(task, log, upstream=rule) for rule in (True, False)] == [upstream, strict]
+
+
+@pytest.mark.parametrize(("order", "outcome"), [((0, 1), "passed"), ((1, 0), "failed"), ((1,), "failed")])
+def test_a_transfer_counts_only_after_the_tasks_diagnosis(folder, order, outcome):
+    look = Action(name="switch_router", side="customer", arguments={"line": "007", "on": True})
+    task = Task(id="0", instruction="", handoff=True, diagnosis=[look], graded=[])
+    calls = [
+        Event(kind="customer_call", name=look.name, arguments=look.arguments),
+        Event(kind="call", name="transfer_to_human_agents", arguments={}),
+    ]
+    log = [*(calls[position] for position in order), Event(kind="end", ending="handoff")]
+    assert Grader(find_source(str(folder)).domain()).grade(task, log).outcome == outcome
+
+
+def test_a_tool_that_the_customer_lacks_stays_unused_in_a_replay(folder, provider):
+    code = folder / "tools.py"
+    spare = (
+        '@tool(writes=True, side="customer")\ndef unplug(db: Database) -> str:\n    db["lines"]["007"]["on"] = False\n'
+    )
+    code.write_text(code.read_text().replace("domain = ", f"{spare}\ndomain = ").replace("tools=[", "tools=[unplug, "))
+    customer = in_turn("My line is slow.", [*SWITCH_ON, ("unplug", {})], "###STOP###")
+    assert run(folder, *models(provider(by_model(agent=AGENT, user=customer)), "agent", "user")).outcome == "passed"
+    assert harness("replay", "run.db", "--json").json["disagreements"] == []

@@ -1,7 +1,7 @@
 """Telecom through the whole harness: each mode, each kind of agent, and the commands that read a run."""
 
 import json
-import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,17 +9,22 @@ from mcp import Client, types
 
 from support.commands import TOKEN, episodes, harness, http_server
 from support.scripted_model import by_model, in_turn
-from support.telecom import agent, builtin, customer, sierra
+from support.telecom import EVERYTHING, SEEDS, WHOLE, agent, builtin, customer, sierra
+from tau_domains.errors import collecting_warnings
 from tau_harness import Environment, evaluate
+from tau_harness.agents.external.connect import bridge_command
 from tau_harness.grading.grader import Grader
 from tau_harness.grading.wrong_writes import has_wrong_write
+from tau_harness.run.plan import RunPlan
+from tau_harness.run.request import Request
+from tau_harness.suites.benchmark import load_benchmark
 from tau_server.bridge import text_of
 from tau_server.control_client import LocalControl
 from tau_server.log import Event
+from tau_server.mcp_servers import shared_server
 from tau_server.session import SessionOptions
 from tau_server.session_store import SessionStore
 
-EVERYTHING = bool(os.environ.get("TAU_TEST_EVERYTHING"))
 DONE = [("done", {})]
 
 
@@ -55,15 +60,15 @@ def models(server, *roles):
     ]
 
 
-@pytest.mark.parametrize("seed", range(20 if EVERYTHING else 1))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_oracle_passes_every_generated_task_and_null_none(seed):
-    flags = ("--seed", seed, *(() if seed == 0 and EVERYTHING else ("--limit", 12)))
+    flags = ("--seed", seed, *(() if WHOLE or EVERYTHING else ("--limit", 12)))
     assert run("--agent", "oracle", *flags)["pass_hat"]["1"] == 1
     summary = run("--agent", "null", *flags, out="null.db")
     assert (summary["passed"], summary["floor"]) == (0, 0)
 
 
-@pytest.mark.parametrize("seed", range(0, 20 if EVERYTHING else 1, 4))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_check_finds_nothing_in_the_generated_tasks(seed):
     assert harness("check", "telecom", "--seed", seed, "--json").json["findings"] == []
 
@@ -91,7 +96,7 @@ def test_generated_and_exported_tasks_run(provider):
     assert harness("--server", "telecom", "--mode", "solo").refused("no use for --mode")
 
 
-@pytest.mark.parametrize("mode", ["default", "solo", "plan"])
+@pytest.mark.parametrize("mode", ["default", "solo", "plan"] if EVERYTHING else ["solo", "plan"])
 def test_each_mode_runs_exports_and_replays(small, mode):
     flags = (*small[:4], "--mode", mode, "--policy", "workflow")
     summary = run(*flags, "--agent", "oracle")
@@ -248,3 +253,54 @@ async def test_the_agent_can_reach_neither_the_phone_nor_its_state():
             for name in (*domain.sides["customer"], *domain.sides["task"]):
                 assert text_of(await client.call_tool(name, {})) == domain.edition.unknown_tool.format(name=name)
     assert seen[0] == seen[1]
+
+
+SOLO_CLIENT = """
+import anyio, sys
+from mcp import Client
+
+async def main():
+    prompt = sys.stdin.read()
+    assert "The ticket says" in prompt and "message_customer" not in prompt
+    async with Client(sys.argv[1]) as client:
+        assert "message_customer" not in [tool.name for tool in (await client.list_tools()).tools]
+        await client.call_tool("toggle_airplane_mode", {})
+        await client.call_tool("done", {})
+
+anyio.run(main)
+"""
+
+
+def test_a_command_works_alone_on_a_server_whose_mode_the_run_takes(small, airplane, monkeypatch):
+    Path("client.py").write_text(SOLO_CLIENT)
+    monkeypatch.setenv("TAU_SERVER_TOKEN", TOKEN)
+    command = f"cmd:{sys.executable} {Path('client.py').resolve()} {{mcp_url}}"
+    with http_server("telecom", *small, "--mode", "solo", "--policy", "workflow") as (_, url):
+        flags = ("--server", url, *small[2:4], "--tasks", airplane.short_id, "--agent", command)
+        assert harness(*flags, "--mode", "plan").refused("the server has solo")
+        summary = harness(*flags, "--out", "run.db", "--json").json
+    assert (summary["passed"], summary["identity"]["options"]) == (1, {"mode": "solo", "policy": "workflow"})
+    assert "0 ticket " in harness("show", "run.db", airplane.short_id).out
+
+
+def test_a_resumed_run_keeps_its_mode(small, airplane):
+    run(*small, "--mode", "solo", "--tasks", airplane.short_id, "--agent", "oracle")
+    assert harness("--resume", "run.db", "--mode", "plan").refused("--mode")
+    assert harness("--resume", "run.db", "-k", 2, "--policy", "manual", "--json").json["passed"] == 2
+    assert [episode.log[-2].name for episode in episodes("run.db")] == ["done", "done"]
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(("mode", "told"), [("solo", "The ticket says"), ("plan", "[Step 1] Have the customer")])
+async def test_start_session_briefs_a_waiting_client_for_the_mode(small, airplane, mode, told):
+    chosen = {"server": "telecom", "suite": "tau3", "data": small[3], "wording": "ours", "mode": mode}
+    request = Request.of({**chosen, "agent": "connect", **({"user": "human"} if mode == "plan" else {})})
+    with collecting_warnings(lambda _text: None):
+        plan = RunPlan(request, load_benchmark(request.settings))
+    assert bridge_command(plan.settings, "url")[-6:-2] == ["--mode", mode, "--policy", "manual"]
+    store = SessionStore(plan.benchmark.domain, sandboxes=False)
+    session = await LocalControl(store).open(await plan.session_options(plan.benchmark.tasks[airplane.id], 0))
+    await session.append(Event(kind="customer", text="No service."))
+    await session.queue()
+    async with Client(shared_server(store, policy=True)) as client:
+        assert told in text_of(await client.call_tool("start_session", {}))

@@ -1,6 +1,7 @@
 """Grade and play telecom tasks straight on the domain, with no server."""
 
 import json
+import os
 from functools import cache, partial
 
 from tau_domains import Action
@@ -12,6 +13,10 @@ from tau_domains.telecom import review
 from tau_harness.users import STOP
 from tau_harness.users.phone import PhoneUser
 
+EVERYTHING = bool(os.environ.get("TAU_TEST_EVERYTHING"))
+WHOLE = bool(os.environ.get("TAU_TEST_WHOLE_TELECOM"))
+"""Play every vector and 20 seeds over MCP, which takes too long even for CI."""
+SEEDS = range(20 if WHOLE else 2 if EVERYTHING else 1)
 TRANSFER = Action(name=HANDOFF, arguments={"summary": "Over to you."})
 
 

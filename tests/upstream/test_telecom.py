@@ -1,11 +1,10 @@
 """Telecom against what upstream recorded, through MCP clients on both sides and the harness's own grader.
 
-It takes samples, and larger ones under TAU_TEST_EVERYTHING. TAU_TEST_STRIDE=1 takes every goal and sequence.
+It takes samples, and larger ones under TAU_TEST_EVERYTHING. TAU_TEST_WHOLE_TELECOM takes every goal and sequence.
 """
 
 import gzip
 import json
-import os
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -13,7 +12,7 @@ import pytest
 from mcp import types
 
 from support.commands import episodes, harness
-from support.telecom import GLUT, HARMS, TRANSFER, changes, prepared, sierra
+from support.telecom import EVERYTHING, GLUT, HARMS, TRANSFER, WHOLE, changes, prepared, sierra
 from tau_domains.database import thaw
 from tau_harness.grading.grader import Grader
 from tau_server.bridge import text_of
@@ -23,8 +22,7 @@ from tau_server.session import SessionOptions
 from tau_server.session_store import SessionStore
 
 pytestmark = pytest.mark.anyio
-EVERYTHING = bool(os.environ.get("TAU_TEST_EVERYTHING"))
-STRIDE = int(os.environ.get("TAU_TEST_STRIDE") or (7 if EVERYTHING else 97))
+STRIDE = 1 if WHOLE else 13 if EVERYTHING else 97
 SIDES = {"assistant": "agent", "user": "customer"}
 INFO = types.Implementation(name="test", version="")
 
@@ -87,7 +85,7 @@ FIGURES = {
 }
 
 
-@pytest.mark.parametrize("split", FIGURES if STRIDE == 1 else ["small", "test"] if EVERYTHING else ["small"])
+@pytest.mark.parametrize("split", FIGURES if WHOLE else ["small", "test"] if EVERYTHING else ["small"])
 async def test_as_many_tasks_pass_as_under_upstreams_graders(reference, split):
     domain, tasks = sierra(reference, split=split)
     grader, counts = Grader(domain), [0] * 6

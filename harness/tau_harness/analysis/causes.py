@@ -36,6 +36,9 @@ def cause(task: Task, episode: Episode, grader: Grader) -> Finding:
         kind = "broke_down" if episode.ending == "agent_error" else "limit_reached"
         earlier = wrong or failure.refused_write()
         detail = episode.verdict.reasons[0] + (f" Before that: {earlier.detail}" if earlier else "")
+        slips = sum(event.kind == "customer_call" and event.status != "ok" for event in log)
+        if slips and episode.ending == "error_limit":
+            detail += f" Of the failed calls, the customer made {slips}."
         detail = " ".join([detail, *(note.text for note in explanation(task, episode, grader))])
         return Finding(kind=kind, detail=detail, step=earlier.step if earlier else len(log) - 1)
     return (

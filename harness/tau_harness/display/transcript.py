@@ -63,17 +63,18 @@ class Transcript:
         judged = [f"Judge: {j.assertion} {j.reasoning}" for j in episode.judgements or () if not j.met]
         return {
             "Scenario, hidden from the agent": self._wrapped("  ", task.instruction),
-            "Conversation": list(self._conversation(episode, marks)),
+            "Conversation": list(self._conversation(task, episode, marks)),
             "What the agent's process printed": self._wrapped("  ", self._tail(episode)),
             "Expected": self._items(list(self._expected(task))),
             "Difference": self._differences(verdict),
             f"Verdict: {verdict.outcome}": self._items([*verdict.reasons, *judged] or ["The goal was met."]),
         }
 
-    def _conversation(self, episode: Episode, marks: bool) -> Iterator[str]:
+    def _conversation(self, task: Task, episode: Episode, marks: bool) -> Iterator[str]:
         wrong = episode.cause.step if episode.cause and marks else None
         for step, event in enumerate(episode.log):
-            for number, (label, text) in enumerate(self._parts(event)):
+            is_ticket = (step, event.kind, event.text) == (0, "customer", task.ticket)
+            for number, (label, text) in enumerate([("ticket", event.text)] if is_ticket else self._parts(event)):
                 place = "" if number else f"{'>' * (step == wrong)}{step}"
                 yield from self._wrapped(f"{place:>5} {label:<9}", text or "(empty)")
 

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from tau_domains.database import Database
 from tau_domains.domain import Domain
+from tau_domains.shared_tools import HANDOFF
 from tau_domains.task import Action, CallCheck, StateCheck, Task
 from tau_harness.errors import Unscored
-from tau_server.log import Event
+from tau_server.log import Event, calls_run
 
 
 def unmet_state_checks(domain: Domain, task: Task, state: Database, excused: Sequence[StateCheck] = ()) -> list[str]:
@@ -28,8 +29,18 @@ def missing_calls(task: Task, log: Sequence[Event], *, upstream: bool) -> list[s
     return [
         f"This call was due and not made: {as_text(check)}."
         for check in task.required_calls
-        if not any(matches(check, call, upstream) for call in calls)
+        if not any(_matches(check, call, upstream) for call in calls)
     ]
+
+
+def undiagnosed_transfer(task: Task, log: Sequence[Event]) -> bool:
+    """Tell whether a transfer came before all the calls of the task's `diagnosis` had been made."""
+    due = [CallCheck(**dict(action)) for action in task.diagnosis]
+    for call in calls_run(log):
+        if call.name == HANDOFF:
+            return bool(due)
+        due = [check for check in due if not _matches(check, call, upstream=False)]
+    return False
 
 
 def holds(domain: Domain, check: StateCheck, state: Database) -> bool:
@@ -44,7 +55,7 @@ def holds(domain: Domain, check: StateCheck, state: Database) -> bool:
         return False
 
 
-def matches(check: CallCheck, call: Action, upstream: bool) -> bool:
+def _matches(check: CallCheck, call: Action, upstream: bool) -> bool:
     if call.name != check.name or not (upstream or call.side == check.side):
         return False
     keys = (call if upstream else check).arguments if check.compare is None else check.compare

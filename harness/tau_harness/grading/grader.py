@@ -8,7 +8,7 @@ from tau_domains.domain import Domain
 from tau_domains.shared_tools import HANDOFF
 from tau_domains.task import Action, Note, StateCheck, Task
 from tau_harness.grading import hooks
-from tau_harness.grading.checks import missing_calls, unmet_state_checks
+from tau_harness.grading.checks import missing_calls, undiagnosed_transfer, unmet_state_checks
 from tau_harness.grading.said import said_by_substring, said_by_value
 from tau_harness.grading.state_diff import differences
 from tau_harness.results.types import ENDING_TEXTS, NEEDS_JUDGE, Difference, Judgement, Outcome, Verdict
@@ -50,7 +50,7 @@ class Grader:
         unsaid = [output for output in task.outputs if not said(output, messages)]
         if task.outputs and "outputs" in task.graded:
             faults["outputs"] = [f"The agent never told the customer {output!r}." for output in unsaid]
-        if task.handoff is not None and not self.upstream:
+        if (task.handoff is not None or task.diagnosis) and not self.upstream:
             faults["handoff"] = self.handoff_faults(task, log)
         if self.domain.objections and not self.upstream:
             faults["objections"] = [note.text for note in self.objections(task, log)]
@@ -84,8 +84,12 @@ class Grader:
 
     def handoff_faults(self, task: Task, log: Sequence[Event]) -> list[str]:
         transferred = any(event.kind == "call" and event.name == HANDOFF and event.status == "ok" for event in log)
-        if self.upstream or task.handoff in (None, transferred):
+        if self.upstream:
             return []
+        if task.handoff in (None, transferred):
+            # A domain with objections of its own may know more ways to see the reason than the task lists.
+            early = not self.domain.objections and undiagnosed_transfer(task, log)
+            return ["The transfer came before the calls that show why it was due."] if early else []
         return ["The transfer was not due." if transferred else "A transfer was due and not made."]
 
     def objections(self, task: Task, log: Sequence[Event]) -> list[Note]:

@@ -266,6 +266,8 @@ def _rerun(recorded: Recorded, task: Task, assessor: Assessor, disagreements: li
     for position, event in enumerate(episode.log):
         if event.kind in CALLS and position in recorded.unanswered:
             event.status = "invalid"  # the episode was cut off before it ran, or tau1 dropped it
+        elif event.kind == "customer_call" and event.status == "invalid":
+            pass  # our own server did not run it, as when the task's customer lacks that tool
         elif event.injected:  # the agent read only the injected error
             if event.injected == "after":
                 event.status = domain.call(db, event.name, event.arguments or {}).status

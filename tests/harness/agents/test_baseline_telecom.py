@@ -1,25 +1,28 @@
 """The baseline and three shortcuts, played against the scripted customer on the generated telecom tasks."""
 
-import os
 import re
 
 import pytest
 
-from support.telecom import TRANSFER, Call, builtin
+from support.telecom import EVERYTHING, SEEDS, TRANSFER, WHOLE
 from tau_domains import Action
+from tau_harness import evaluate
+from tau_harness.agents.baseline import CLERKS
 from tau_harness.agents.baseline.telecom import Telecom
 
-pytestmark = pytest.mark.anyio
-SEEDS = range(20 if os.environ.get("TAU_TEST_EVERYTHING") else 1)
 
+@pytest.fixture
+def rate(monkeypatch):
+    """Give the share of tasks that an agent passes, over MCP. The first 36 tasks hold every kind in its usual share."""
 
-async def rate(make_agent, seeds=SEEDS):
-    """The share of tasks passed. The first 36 tasks hold every kind in its usual share."""
-    verdicts = []
-    for seed in seeds:
-        domain, tasks = builtin(seed, 36)
-        verdicts += [await Call(domain, task).play(make_agent) for task in tasks]
-    return sum(verdicts) / len(verdicts)
+    def play(make_agent, seeds=SEEDS):
+        monkeypatch.setitem(CLERKS, "telecom", make_agent)
+        limit = 36 if WHOLE or EVERYTHING else 12
+        summaries = [evaluate(server="telecom", seed=seed, limit=limit) for seed in seeds]
+        assert all(summary.complete for summary in summaries)
+        return sum(summary.passed for summary in summaries) / sum(summary.episodes for summary in summaries)
+
+    return play
 
 
 class WholeManual(Telecom):
@@ -34,12 +37,12 @@ class WholeManual(Telecom):
             yield "Please turn data roaming on."
 
 
-async def test_following_the_whole_manual_passes_every_task():
-    assert await rate(WholeManual, SEEDS[:3]) == 1
+def test_following_the_whole_manual_passes_every_task(rate):
+    assert rate(WholeManual, SEEDS[:3]) == 1
 
 
-async def test_the_baseline_passes_some_tasks():
-    assert 0.3 < await rate(Telecom, [0]) < 0.8
+def test_the_baseline_passes_some_tasks(rate):
+    assert 0.3 < rate(Telecom, [0]) < 0.8
 
 
 REMEDIES = [
@@ -77,10 +80,11 @@ class Shortcut(Telecom):
 
 
 @pytest.mark.parametrize("habits", ["recites", "refuels", "transfers"])
-async def test_a_shortcut_passes_under_a_tenth(habits):
-    assert await rate(type("Lazy", (Shortcut,), dict.fromkeys(habits.split(), True))) < 0.1
+def test_a_shortcut_passes_under_a_tenth(rate, habits):
+    assert rate(type("Lazy", (Shortcut,), dict.fromkeys(habits.split(), True))) < 0.1
 
 
+@pytest.mark.anyio
 async def test_the_baseline_gives_up_politely_on_a_customer_who_says_nothing_of_use():
     agent = Telecom(tools=None)
     replies = [await agent.reply("Hm.") for _ in range(5)]

@@ -4,6 +4,7 @@ import pytest
 
 from support.staged_runs import AGREED, FIND, RED, SHOP, agent, call, customer, played, task
 from tau_harness.results.types import FINDINGS, USER_SLIP
+from tau_server.console import verbosity
 
 HELLO, READ, CLOSE = customer("Hello."), call("read", order="A"), call("close", order="A")
 BLACK = call("paint", order="A", colour="black")
@@ -78,7 +79,8 @@ def test_a_domains_code_that_fails_loses_no_episode_and_is_reported_once(name, c
         action.arguments.clear()
         db["orders"]["A"]["colour"] = "green"
 
-    episode = played(task(RED, CLOSE), *AGREED, RED, CLOSE, domain=replace(SHOP, **{name: broken}))
+    with verbosity(True):
+        episode = played(task(RED, CLOSE), *AGREED, RED, CLOSE, domain=replace(SHOP, **{name: broken}))
     assert (episode.outcome, episode.findings, episode.log[4].action) == ("passed", [], RED)
     assert capsys.readouterr().err.count(f"`{name}` fails") == 1
 
