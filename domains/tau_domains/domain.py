@@ -55,6 +55,8 @@ class Domain:
     """The id of the customer whose records this call touches, or None."""
     identified_by: Sequence[str] = ()
     """The tools that identify a customer by returning their id. With none, it is enough that they state it."""
+    needs_no_consent: Sequence[str] = ()
+    """The writes that the policy lets the agent make without asking the customer."""
     sync: Callable[[Database], Awaitable[None] | None] | None = None
     """Runs as part of every write that succeeds, to bring records that depend on others up to date."""
     objections: Hook[Note | str] | None = None

@@ -197,3 +197,8 @@ def test_a_tool_that_the_customer_lacks_stays_unused_in_a_replay(folder, provide
     customer = in_turn("My line is slow.", [*SWITCH_ON, ("unplug", {})], "###STOP###")
     assert run(folder, *models(provider(by_model(agent=AGENT, user=customer)), "agent", "user")).outcome == "passed"
     assert harness("replay", "run.db", "--json").json["disagreements"] == []
+
+
+def test_a_hook_with_the_wrong_parameters_is_refused(folder):
+    with_hooks(folder, "explain=lambda calls: []")
+    assert harness("check", folder).refused("explain", "domain, task, calls")

@@ -80,6 +80,7 @@ def test_the_baseline_talks_the_scripted_customer_through_it_here_and_on_a_serve
     here = episodes("run.db")
     assert all(any(event.kind == "customer_call" for event in episode.log) for episode in here if episode.cause)
     assert all("Left: " in episode.cause.detail for episode in here if episode.cause)
+    assert not any(episode.findings for episode in here)
     assert harness("replay", "run.db", "--json").json["disagreements"] == []
     monkeypatch.setenv("TAU_SERVER_TOKEN", TOKEN)
     with http_server("telecom", "--state", "journal.db") as (_, url):

@@ -163,12 +163,13 @@ def _check(domain: Domain, code: Path) -> None:
     if domain.name.strip().lower() in RESERVED_NAMES:
         raise InputError(f"{code}: scores on a domain named {domain.name} would pass for the benchmark's. Rename it.")
     check_tools(domain.tools, code)
-    for field in ("unordered", "identified_by"):
+    for field in ("unordered", "identified_by", "needs_no_consent"):
         if isinstance(value := getattr(domain, field), str):
             raise InputError(f"{code}: {field} is text. Write it as a list: {field}=[{value!r}]")
         if not isinstance(value, Collection) or not all(isinstance(name, str) for name in value):
             raise InputError(f"{code}: {field} is not a list of names. Write each in quotes, or leave it out.")
-    for field, takes in (("rules", "db, action"), ("owner", "db, action"), ("sync", "db")):
+    hooks = ((name, "domain, task, calls") for name in ("objections", "excused", "unreachable", "explain"))
+    for field, takes in (("rules", "db, action"), ("owner", "db, action"), ("sync", "db"), *hooks):
         if (value := getattr(domain, field)) is not None and not callable(value):
             raise InputError(f"{code}: {field} is not a function. Give one of ({takes}), or leave it out.")
     names = [tool.name for tool in domain.tools]

@@ -10,6 +10,7 @@ domain = Domain(
     rules=rules.rules,
     owner=rules.owner,
     identified_by=("get_customer_by_phone", "get_customer_by_id", "get_customer_by_name"),
+    needs_no_consent=("resume_line", "enable_roaming"),
     sync=carrier.sync,
     objections=review.objections,
     excused=review.excused,

@@ -91,6 +91,8 @@ class Conduct:
                 said, exchanges, wrote = event.text, [] if wrote else exchanges, False
             elif event.kind == "customer" and said:
                 exchanges.append((said, event.text))
+            elif event.name in self._domain.needs_no_consent:
+                continue
             elif event.kind == "call" and event.status == "ok" and not wrote and self._domain.writes(event.name):
                 wrote = True
                 if not _confirmed(exchanges):

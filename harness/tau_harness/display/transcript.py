@@ -76,7 +76,8 @@ class Transcript:
             is_ticket = (step, event.kind, event.text) == (0, "customer", task.ticket)
             for number, (label, text) in enumerate([("ticket", event.text)] if is_ticket else self._parts(event)):
                 place = "" if number else f"{'>' * (step == wrong)}{step}"
-                yield from self._wrapped(f"{place:>5} {label:<9}", text or "(empty)")
+                lines = self._wrapped(f"{place:>5} {label:<9}", text or "(empty)")
+                yield from (f"{line[:8]}|{line[9:]}" for line in lines) if event.side == "customer" else lines
 
     def _parts(self, event: Event) -> list[tuple[str, str]]:
         if event.kind == "call":
@@ -93,12 +94,12 @@ class Transcript:
         return [(_SPEAKERS[event.kind], event.text)] if event.kind in _SPEAKERS and event.text else []
 
     def _customers_part(self, event: Event) -> list[tuple[str, str]]:
-        """Set the customer's own calls apart by a bar, since the agent saw nothing of them."""
+        """Word the customer's own calls. They get a bar in the margin, since the agent saw nothing of them."""
         if event.kind == "customer_turn":
-            return [("  |", f"customer thinks: {event.text}")] if event.text else []
+            return [("", f"customer thinks: {event.text}")] if event.text else []
         call = _call(event.action) if event.arguments is not None else f"{event.name} (unreadable arguments)"
         result = "sees" if event.status == "ok" else f"sees ({event.status})"
-        return [("  |", f"customer does: {call}"), ("  |", f"customer {result}: {self._cut(event.text)}")]
+        return [("", f"customer does: {call}"), ("", f"customer {result}: {self._cut(event.text)}")]
 
     def _expected(self, task: Task) -> Iterator[str]:
         for number, actions in enumerate((task.actions, *task.alternatives)):
