@@ -199,6 +199,9 @@ def test_a_tool_that_the_customer_lacks_stays_unused_in_a_replay(folder, provide
     assert harness("replay", "run.db", "--json").json["disagreements"] == []
 
 
-def test_a_hook_with_the_wrong_parameters_is_refused(folder):
+def test_a_broken_explanation_is_reported_and_changes_no_score(folder):
     with_hooks(folder, "explain=lambda calls: []")
-    assert harness("check", folder).refused("explain", "domain, task, calls")
+    checked = harness("check", folder)
+    assert (checked.status, "TypeError" in checked.out) == (1, True)
+    episode = run(folder, "--agent", "null")
+    assert (episode.outcome, "TypeError" in episode.cause.detail) == ("failed", True)

@@ -1,7 +1,5 @@
 """Explain a failure that no difference from a goal database shows: an unmet check, or the domain's objection."""
 
-from contextlib import suppress
-
 from tau_domains.shared_tools import HANDOFF
 from tau_domains.task import Note, Task
 from tau_harness.errors import Unscored
@@ -14,9 +12,10 @@ _PARTS = ("state_checks", "calls", "objections")
 
 def explanation(task: Task, episode: Episode, grader: Grader) -> list[Note]:
     """Return the domain's own account of a failure, if it gives one."""
-    with suppress(Unscored):  # the verdict does not depend on it
+    try:
         return hooks.notes(grader.domain.explain, grader.domain, task, episode.log)
-    return []
+    except Unscored as error:  # the verdict does not depend on it
+        return [Note(str(error))]
 
 
 def unmet_check(task: Task, episode: Episode, grader: Grader) -> Finding | None:

@@ -16,6 +16,7 @@ from tau_harness.authoring.check.givens import Givens, Knowledge, Place, scenari
 from tau_harness.authoring.check.links import leaves
 from tau_harness.authoring.check.script_rules import script_flaws
 from tau_harness.errors import Unscored
+from tau_harness.grading import hooks
 from tau_harness.grading.grader import Grader
 from tau_harness.grading.state_diff import differences
 from tau_server.log import Event
@@ -115,8 +116,8 @@ class _Case:
                         self._results.append(result.text)
 
     def objection_flaws(self) -> Iterator[Flaw]:
-        """Hold each accepted outcome to the domain's own objections."""
-        task = self._task
+        """Hold each accepted outcome to the domain's own objections, and try its other hooks on it."""
+        domain, task = self._domain, self._task
         for _, actions in outcomes(task):
             log = [
                 Event(
@@ -124,6 +125,8 @@ class _Case:
                 )
                 for call in (*task.diagnosis, *actions)
             ]
+            for hook in (domain.excused, domain.unreachable, domain.explain):
+                hooks.ask(hook, domain, task, log)
             for note in self.grader.objections(task, log):
                 yield Flaw("breaks_policy", f"The domain objects to the reference: {note.text}", task.id)
 
