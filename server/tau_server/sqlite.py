@@ -21,7 +21,7 @@ from tau_domains.errors import InputError
 
 T = TypeVar("T")
 Statement = tuple[str, Sequence[Any] | Mapping[str, Any]]
-CHECKPOINT_DELAY = 0.1  # seconds. A checkpoint waits for the disk, so one serves all the commits of this time
+CHECKPOINT_DELAY = 3  # seconds. A checkpoint waits for the disk, so one serves all the commits of this time
 _ADVICE = {
     sqlite3.SQLITE_BUSY: "Close the other program that has it open.",
     sqlite3.SQLITE_READONLY: "Check the permissions of the file and its folder.",

@@ -1,7 +1,7 @@
 """The constants that set how hard the `hard` suite is. Raising any of them makes it harder."""
 
-REQUESTS = 5
-"""Requests in a task, before its closing question. At most 9."""
+RETAIL_REQUESTS, AIRLINE_REQUESTS = 4, 7
+"""Requests in a task, before its closing question. At most 9. A retail request covers more records."""
 RECORDS_PER_REQUEST = 3
 """Items or trips in one return or claim, from 2 to 4. A cancellation or a check of prices covers one fewer."""
 CANDIDATES = 4

@@ -145,6 +145,7 @@ class Plot:
     steps: Mapping[str, Step]
     closing: Step
     identity: Callable[[Record], list[Fact]]
+    requests: int
 
     def kinds(self, domain: Domain) -> dict[str, Callable[[Database, str, Chance], LongScenario]]:
         return {name: partial(self._scenario, domain, step) for name, step in self.steps.items()}
@@ -153,14 +154,14 @@ class Plot:
         story, steps = Story(domain, user_id, chance), list(self.steps.values())
         others = [step for step in steps if step is not lead]
         # The task's own sort comes twice where the records allow, and the customer has not every other sort.
-        plan = chance.shuffled([lead, lead, *chance.sample(others, min(len(others), difficulty.REQUESTS - 2))])
+        plan = chance.shuffled([lead, lead, *chance.sample(others, min(len(others), self.requests - 2))])
         done: list[Step] = []
         for step in [*plan, *(chance.pick(steps) for _ in range(_TRIES))]:
-            if len(done) < difficulty.REQUESTS:
+            if len(done) < self.requests:
                 with suppress(Unfit):
                     step(story)
                     done.append(step)
-        require(lead in done and len(done) == difficulty.REQUESTS and story.actions)
+        require(lead in done and len(done) == self.requests and story.actions)
         self.closing(story)
         script = Script(identity=self.identity(story.user), background=[_NO_IDS], requests=story.requests)
         return LongScenario(script, story.actions, story.outputs, story.declined)

@@ -52,6 +52,8 @@ def show(
     with read_run(run) as opened:
         view = overview(opened)
     gates.check(view.k)
+    for warning in view.warnings if json else ():  # a person may be watching a program that reads only the score
+        notice(warning)
     print_summary(view, json)
     if not json and (text := overview_text(view, full)):
         print_text(f"\n{text}")

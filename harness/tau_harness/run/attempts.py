@@ -83,7 +83,7 @@ class Attempts:
 
     async def _keep_interrupted(self, episode: Episode, number: int, made_of: list[int]) -> None:
         log = episode.log
-        if not (log and log[-1].ending in NORMAL_ENDINGS and has_connected(log)):
+        if not (log and log[-1].ending in NORMAL_ENDINGS and (has_connected(log) or self._plan.agent.deployed)):
             end = Event(kind="end", ending="aborted", text=INTERRUPTED, evidence="interrupt")
             episode.log = [*(event for event in log if event.kind != "end"), end]
         # A customer who was still waiting for a client is no attempt. A Ray worker's log never reaches us.

@@ -15,7 +15,7 @@ DAYS_ON_SALE = 21
 ROUTES = list(permutations(terms.AIRPORTS, 2))
 
 # Enough trips for the longest task, in which few requests share one.
-_UPCOMING = max(9, difficulty.REQUESTS + 2 * difficulty.RECORDS_PER_REQUEST - 3)
+_UPCOMING = max(9, difficulty.AIRLINE_REQUESTS + 2 * difficulty.RECORDS_PER_REQUEST - 3)
 _FLOWN = 2 * difficulty.RECORDS_PER_REQUEST
 _FARES = {"basic_economy": (60, 90), "economy": (100, 150), "business": (230, 330)}  # percentages of the usual fare
 _CAUSES = ("crew", "maintenance", "crew", "maintenance", "crew", "weather", "air traffic control")

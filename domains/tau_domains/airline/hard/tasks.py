@@ -175,7 +175,12 @@ def identity(user: Record) -> list[Fact]:
     return [Fact(say=f"My user id is {user['user_id']}.", cues=[*IDENTITY_CUES, "user id", "user_id", "your id"])]
 
 
-PLOT = Plot({f.__name__: f for f in (cancellations, rebooking, booking, baggage, delays)}, refund_question, identity)
+PLOT = Plot(
+    {f.__name__: f for f in (cancellations, rebooking, booking, baggage, delays)},
+    refund_question,
+    identity,
+    difficulty.AIRLINE_REQUESTS,
+)
 
 
 def generate(domain: Domain, seed: int, split: str, count: int) -> list[Task]:

@@ -17,7 +17,7 @@ COUNT = 100
 
 _RECENT = 100  # days; returns and price drops are about newer orders, and warranty claims about older ones
 _FEWEST_CHOICES = 3.5  # for each item under a budget, on average
-_FAULTS = ("has developed a fault", "has come apart in normal use", "has a part that failed in normal use")
+_FAULTS = ("a fault has shown up in", "something has come apart on", "a part has failed in normal use on")
 
 
 def returns(story: Story) -> None:
@@ -54,7 +54,7 @@ def warranty(story: Story) -> None:
         options.remove((order, item))
         story.used.add(item["item_id"])
         story.settle(ruling)
-        told.append(f"the {item['name']} {chance.pick(_FAULTS)}")
+        told.append(f"{chance.pick(_FAULTS)} the {item['name']}")
     story.ask(
         ["I need to claim under warranty on my own orders:", "I have some warranty claims, all on my own orders:"],
         f"{listed(told)}. I would say that none is more than {chance.between(7, 10)} months old. For each that is "
@@ -154,7 +154,12 @@ def identity(user: Record) -> list[Fact]:
     return [Fact(say=say, cues=[*IDENTITY_CUES, "email", "e-mail", "your name", "full name", "zip"])]
 
 
-PLOT = Plot({f.__name__: f for f in (returns, warranty, price_drops, cancellations, budget)}, spend_question, identity)
+PLOT = Plot(
+    {f.__name__: f for f in (returns, warranty, price_drops, cancellations, budget)},
+    spend_question,
+    identity,
+    difficulty.RETAIL_REQUESTS,
+)
 
 
 def generate(domain: Domain, seed: int, split: str, count: int) -> list[Task]:

@@ -31,7 +31,7 @@ _OF_ANY_ITEM = (
     Feature("paid with", "the order was paid for with {}", list(SOURCES.values())),
     Feature(
         "order total",
-        "the prices of all the items that were ordered with it, and its own, add up to {}",
+        "the prices of all the items on its order, returned or not, add up to {}",
         range(350, 900, 25),
         "${}",
     ),
