@@ -1,5 +1,7 @@
 """Printing for both commands, and what they do with bad usage, bad input and Ctrl-C."""
 
+import errno
+import io
 import os
 import re
 import sys
@@ -71,6 +73,7 @@ def print_bytes(parts: Iterable[bytes]) -> None:
 def run_app(app: App, arguments: Sequence[str] | None) -> NoReturn:
     """Run a command that returns its exit status."""
     app.suppress_keyboard_interrupt = False
+    _write_utf8_on_windows()
     with verbosity(True):
         try:
             status = app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
@@ -86,7 +89,7 @@ def run_app(app: App, arguments: Sequence[str] | None) -> NoReturn:
                 status = 2
             elif isinstance(cause, KeyboardInterrupt):
                 status = 130
-            elif isinstance(cause, BrokenPipeError) or isinstance(cause.__context__, BrokenPipeError):
+            elif _is_closed_pipe(cause) or isinstance(cause.__context__, BrokenPipeError):
                 _discard(sys.stdout)  # rich, which prints the help, exits with 1 for it
                 status = 141
             else:
@@ -109,9 +112,24 @@ def _standard_output() -> Iterator[TextIO]:
         yield out
     except OSError as error:
         _discard(out)
-        if isinstance(error, BrokenPipeError) or (sys.platform == "win32" and error.errno == 22):
+        if _is_closed_pipe(error):
             raise BrokenPipeError from None
         raise OutputError(f"Cannot write to standard output: {error.strerror}. Send it elsewhere.") from None
+
+
+def _is_closed_pipe(error: BaseException) -> bool:
+    """Tell whether a write failed because its reader has gone. Windows calls that an invalid argument."""
+    if sys.platform == "win32" and isinstance(error, OSError) and not (error.filename or error.winerror):
+        return error.errno in (errno.EINVAL, errno.EPIPE)
+    return isinstance(error, BrokenPipeError)
+
+
+def _write_utf8_on_windows() -> None:
+    """Write UTF-8 into pipes and files too, where Python would use a code page that lacks most scripts."""
+    if sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING"):
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors=stream.errors)
 
 
 def _discard(stream: TextIO) -> None:

@@ -8,13 +8,14 @@ from functools import wraps
 from cyclopts import App, Parameter
 
 from tau_harness.cli.authoring import check, export_tasks, generate, new
+from tau_harness.cli.desktop import install
 from tau_harness.cli.results import compare, diagnose, export, report, show
 from tau_harness.cli.run import replay, run
 from tau_harness.signals import handle_signals
 from tau_server.console import notice, only_results_on_stdout, run_app
 
 COMMANDS: tuple[Callable[..., object], ...] = (
-    *(run, replay),
+    *(run, replay, install),
     *(show, report, compare, export, diagnose),
     *(new, check, generate, export_tasks),
 )

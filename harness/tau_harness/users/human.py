@@ -46,12 +46,16 @@ async def _read_line() -> str:
     """Read a line, in a thread only where we cannot wait on the input. A thread would eat a line after Ctrl-C."""
     line = b""
     try:
+        if sys.platform == "win32":  # which can wait only on sockets
+            # Unbuffered, since Python aborts at exit if a thread still holds the buffer's lock.
+            with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as raw:
+                return (await in_thread(raw.readline)).decode("utf-8-sig", errors="replace")
         while not line.endswith(b"\n"):
             await anyio.wait_readable(sys.stdin.fileno())
             if not (byte := os.read(sys.stdin.fileno(), 1)):
                 break
             line += byte
-    except (OSError, ValueError):  # Windows, or a file
+    except (OSError, ValueError):  # a file
         return await in_thread(sys.stdin.readline)
     return line.decode(errors="replace")
 
