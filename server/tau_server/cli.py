@@ -7,13 +7,15 @@ import sys
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, nullcontext, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
 from tau_server.console import notice, run_app
 
 if TYPE_CHECKING:
+    from mcp.server import Server
+
     from tau_domains.source import Source
 
 app = App(name="tau-server", help_format="plaintext", default_parameter=Parameter(negative=()))
@@ -21,7 +23,7 @@ app = App(name="tau-server", help_format="plaintext", default_parameter=Paramete
 
 @app.default
 def serve(
-    name: str,
+    name: str | None = None,
     /,
     *,
     suite: str | None = None,
@@ -53,7 +55,7 @@ def serve(
         public_url: The address by which clients reach this server through a tunnel or a proxy.
         state: Journal the sessions in this file, so that they survive a restart.
         idle: Seconds after which an unused session ends. 0 keeps sessions for ever.
-        bridge: Over stdio, pass every call on to this MCP URL.
+        bridge: Over stdio, pass every call on to this MCP URL. With no domain named, it serves whichever runs there.
         options: The settings that only some domains take, as for tau-harness: --mode and --policy on tau3's telecom.
     """
     import anyio
@@ -73,6 +75,11 @@ def serve(
     for option in options:  # these take in every unknown flag, so a misspelt one ends up here
         if guess := closest(option, serve.__kwdefaults__ or ()):
             raise InputError(f"Unknown option: --{option}. Did you mean --{guess.replace('_', '-')}?")
+    if not name:
+        if not bridge or "/s/" in bridge or suite or data or wording or options:
+            raise InputError("Name the domain to serve, as in: tau-server retail")
+        anyio.run(_bridge_any_run, bridge)
+        return
     source = find_source(name, suite, data, seed, options)
     # An entry for the bridge that names no wording was printed for a run with ours.
     source = choose_wording(source, wording or ("ours" if bridge else None), optional=bool(bridge))
@@ -88,8 +95,6 @@ def serve(
 
 
 async def _over_stdio(source: "Source", bridge: str | None, wording: str | None) -> None:
-    from mcp.server import stdio
-
     from tau_domains.suites.wording import tool_texts, wording_of
     from tau_server.bridge import bridge_server
     from tau_server.mcp_servers import stdio_server
@@ -100,13 +105,34 @@ async def _over_stdio(source: "Source", bridge: str | None, wording: str | None)
         server = bridge_server(domain.with_texts(texts), bridge, words_known=wording in (None, wording_of(texts)))
     else:
         server = stdio_server(SessionStore(domain.with_texts(texts)))
+    await _speak_on_stdio(server)
+
+
+async def _bridge_any_run(url: str) -> None:
+    import anyio
+
+    from tau_domains.catalog import DOMAINS, find_source
+    from tau_server.general_bridge import GeneralBridge
+
+    bridge = GeneralBridge(url, find_source(next(iter(DOMAINS))).declaration())
+    async with anyio.create_task_group() as group:
+        group.start_soon(bridge.watch)
+        await _speak_on_stdio(bridge.server, tools_change=True)
+        group.cancel_scope.cancel()
+
+
+async def _speak_on_stdio(server: "Server[Any]", *, tools_change: bool = False) -> None:
+    from mcp.server import NotificationOptions, stdio
+
     # The SDK's read of standard input cannot be cancelled, and there is nothing to save.
     signal.signal(signal.SIGINT, lambda *_: os._exit(130))
     async with AsyncExitStack() as stack:
         with redirect_stdout(sys.__stdout__):  # MCP goes to the real standard output, and what tools print does not
             read, write = await stack.enter_async_context(stdio.stdio_server())
         with redirect_stdout(sys.stderr):
-            await server.run(read, write, server.create_initialization_options())
+            await server.run(
+                read, write, server.create_initialization_options(NotificationOptions(tools_changed=tools_change))
+            )
 
 
 async def _over_http(

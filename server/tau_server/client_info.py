@@ -9,12 +9,13 @@ from tau_server.limits import MAX_SESSIONS, encodable
 
 Context = ServerRequestContext[Any, Any]
 BRIDGED_PROTOCOL = "Tau-Bridged-Protocol"  # the header in which the bridge says what its own client speaks
+TOOLS_AS_TEXT = "Tau-Tools-As-Text"  # its header for a client whose list of tools is out of date
 # By path and User-Agent. At /mcp, two clients with the same User-Agent are both taken for the later one.
 _introduced: dict[tuple[str, str], dict[str, str]] = {}
 
 
 def caller(ctx: Context) -> dict[str, str]:
-    """Its name, version and protocol version, as far as they are known."""
+    """Return its name, version and protocol version, as far as they are known."""
     if ctx.method == "initialize":
         params = ctx.params or {}
         info = params.get("clientInfo")
@@ -26,8 +27,10 @@ def caller(ctx: Context) -> dict[str, str]:
 
 
 def client_of(ctx: Context) -> dict[str, str]:
-    """The caller as the log records it: for a bridge, with the protocol version of the client behind it."""
-    return caller(ctx) | _described(None, None, ctx.request and ctx.request.headers.get(BRIDGED_PROTOCOL))
+    """Return the caller as the log records it: for a bridge, with what it says of the client behind it."""
+    headers = ctx.request.headers if ctx.request else {}
+    tools = {"tools": "as text"} if TOOLS_AS_TEXT in headers else {}
+    return caller(ctx) | _described(None, None, headers.get(BRIDGED_PROTOCOL)) | tools
 
 
 async def remember_caller(ctx: Context, call_next: Callable[[Context], Awaitable[Any]]) -> Any:

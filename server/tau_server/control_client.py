@@ -27,6 +27,7 @@ class ServerError(Exception):
 class SessionHandle(ABC):
     """One session. `log` is as fresh as the last `append`, `refresh` or `wait`."""
 
+    id: str
     log: list[Event]
     url: str
     """Where an agent reaches the session over HTTP."""
@@ -79,7 +80,7 @@ class LocalControl:
 
 class _LocalHandle(SessionHandle):
     def __init__(self, control: LocalControl, session: Session) -> None:
-        self._sessions, self._session = control.sessions, session
+        self._sessions, self._session, self.id = control.sessions, session, session.id
         self.log, self.url = session.log, f"{control.url}/s/{session.id}/mcp"
 
     def client(self, info: types.Implementation) -> Client:
@@ -143,7 +144,7 @@ class RemoteControl:
 class _RemoteHandle(SessionHandle):
     def __init__(self, control: RemoteControl, opened: dict[str, str], tool_timeout: float) -> None:
         self._control, self._path, self._tool_timeout = control, f"/sessions/{opened['id']}", tool_timeout
-        self.log, self.url = [], f"{control.public_url}/s/{opened['id']}/mcp"
+        self.id, self.log, self.url = opened["id"], [], f"{control.public_url}/s/{opened['id']}/mcp"
         self._own_url = f"{control.url}/s/{opened['id']}/mcp"
         self._customer_url = f"{control.url}/c/{opened.get('customer_id')}/mcp"
 

@@ -1,7 +1,7 @@
 """Serve sessions over MCP. A session is found by its address or its id, never by the transport's own session."""
 
 from collections.abc import Awaitable, Callable, Iterable
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib.metadata import version
 from typing import Any
 
@@ -10,10 +10,9 @@ from mcp import MCPError, types
 from mcp.server import Server
 
 from tau_domains.domain import Domain, Result
-from tau_domains.shared_tools import HANDOFF
-from tau_domains.task import Side
-from tau_server import flaky, prompts
+from tau_server import flaky, prompts, slow_calls
 from tau_server.client_info import Context, caller, client_of, remember_caller
+from tau_server.dispatch import NoCustomer
 from tau_server.key_order import remember_schemas, restore_schemas
 from tau_server.lenient import DECODED, decode_whole_arguments, repair
 from tau_server.limits import encodable, limit_violation
@@ -21,28 +20,13 @@ from tau_server.log import Event
 from tau_server.session import Session
 from tau_server.session_store import FullError, SessionStore
 from tau_server.sqlite import StorageError
+from tau_server.tool_lists import MESSAGE, START, id_argument
+from tau_server.tool_lists import tool_list as tool_list
 
 PROGRESS_SECONDS = 5.0
 POLICY_URI = "tau://policy"
 EXACT = "exact"
 """The query by which the harness's own client asks that its arguments be taken exactly as they are."""
-
-_START = types.Tool(
-    name="start_session",
-    description="Start serving a customer. Call this once, before any other tool. It returns the policy to follow.",
-    input_schema={"type": "object", "properties": {}},
-    annotations=types.ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False),
-)
-_MESSAGE = types.Tool(
-    name="message_customer",
-    description="Send a message to the customer and get their reply. It is the only way to reach them.",
-    input_schema={
-        "type": "object",
-        "properties": {"message": {"type": "string", "description": "What you say to the customer."}},
-        "required": ["message"],
-    },
-    annotations=types.ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False),
-)
 
 
 def session_server(domain: Domain, find: Callable[[Context], Session], *, policy: bool) -> Server[Any]:
@@ -80,23 +64,40 @@ def customer_server(domain: Domain, find: Callable[[Context], Session]) -> Serve
 
 def shared_server(sessions: SessionStore, *, policy: bool) -> Server[Any]:
     """Serve an agent with one fixed configuration. Every tool takes the id that `start_session` returns."""
+    argument = id_argument(sessions.domain)
 
     async def list_tools(ctx: Context) -> list[types.Tool]:
         return tool_list(sessions.domain, messaging=sessions.messaging, start=True, by_id=True)
 
     async def call(ctx: Context, name: str, arguments: dict[str, Any]) -> Result:
-        if name == _START.name:
-            if not (session := await sessions.start()):
-                return Result(prompts.NO_EPISODE)
-            await _note_client(ctx, session)
-            return Result(f"session_id: {session.id}\nPass it to every other tool.\n\n{_welcome(session)}")
-        session_id = arguments.pop("session_id", None)
-        if not isinstance(session_id, str):
-            return Result("Error: Pass the session_id that start_session returned.", "invalid")
+        if name == START.name:
+            return await start(ctx, arguments.get("previous"))
+        ids = arguments.pop(argument, None), arguments.pop("session_id", None)
+        if not (session_id := next((given for given in ids if isinstance(given, str) and given), None)):
+            return Result(f"Error: Pass the session_id that start_session returned, as {argument}.", "invalid")
         if not (session := sessions.for_agent(session_id)):
             text = f"Error: No session has that id. If it is the one that start_session gave you: {prompts.ENDED}"
             return Result(text, "invalid")
-        return await _call(ctx, session, name, arguments)
+        result = await _call(ctx, session, name, arguments, hurry=True)
+        if session.ending and sessions.dispatcher and (advice := sessions.dispatcher.after(session_id)):
+            only_ended = result.text.endswith(prompts.ENDED)
+            return Result(advice) if only_ended else Result(f"{result.text}\n\n{advice}", result.status)
+        return result
+
+    async def start(ctx: Context, previous: object) -> Result:
+        try:
+            with anyio.move_on_after(slow_calls.MAX_SECONDS) as waiting:
+                session = await sessions.start(previous if isinstance(previous, str) else None)
+        except NoCustomer as reason:
+            return Result(str(reason))
+        if waiting.cancelled_caught:
+            return Result(prompts.STILL_OPENING)
+        if not session:
+            return Result(prompts.NO_EPISODE)
+        again = f" {prompts.UNFINISHED}" if session.connected else ""
+        await _note_client(ctx, session)
+        heading = f"{prompts.ID_LABEL}{session.id}\nPass it to every other tool, as {argument}.{again}"
+        return Result(f"{heading}\n\n{_welcome(session)}")
 
     async def watch(ctx: Context, call_next: Callable[[Context], Awaitable[Any]]) -> Any:
         _cancel_if_asked(ctx, sessions.episodes())
@@ -118,38 +119,16 @@ def stdio_server(sessions: SessionStore) -> Server[Any]:
     async def call(ctx: Context, name: str, arguments: dict[str, Any]) -> Result:
         nonlocal current
         async with starting:
-            if current and name == _START.name:
+            if current and name == START.name:
                 await sessions.close(current)
                 current = None
             current = session = current or await sessions.start()
         assert session, "nothing can queue an episode over stdio"
-        return Result(_welcome(session)) if name == _START.name else await _call(ctx, session, name, arguments)
+        if name == START.name:
+            return Result(_welcome(session))
+        return await _call(ctx, session, name, arguments, hurry=True)
 
     return build(list_tools, call, sessions.domain.policy)
-
-
-@lru_cache(maxsize=16)
-def tool_list(
-    domain: Domain, *, messaging: bool = False, start: bool = False, by_id: bool = False, side: Side = "agent"
-) -> list[types.Tool]:
-    """List one side's tools. `messaging` adds `message_customer`, `start` adds `start_session`, `by_id` their id."""
-    schemas = domain.schemas_of(side)
-    tools = [
-        types.Tool(
-            name=name,
-            description=tool.description,
-            input_schema=schemas[name],
-            annotations=types.ToolAnnotations(
-                read_only_hint=not tool.writes and name != HANDOFF, destructive_hint=tool.writes, open_world_hint=False
-            ),
-        )
-        for name, tool in domain.sides[side].items()
-    ]
-    tools += [_MESSAGE] if messaging else []
-    tools = [_taking_session_id(tool) for tool in tools] if by_id else tools
-    tools = [_START, *tools] if start else tools
-    # Without the mark, Claude Code hides the tools behind a search.
-    return [tool.model_copy(update={"meta": {"anthropic/alwaysLoad": True}}) for tool in tools]
 
 
 def build(
@@ -224,16 +203,6 @@ def _version() -> str:
     return version("tau-harness")
 
 
-def _taking_session_id(tool: types.Tool) -> types.Tool:
-    schema = tool.input_schema
-    properties = {
-        "session_id": {"type": "string", "description": "From start_session."},
-        **schema.get("properties", {}),
-    }
-    required = ["session_id", *schema.get("required", ())]
-    return tool.model_copy(update={"input_schema": {**schema, "properties": properties, "required": required}})
-
-
 def _welcome(session: Session) -> str:
     options = session.options
     policy = flaky.with_note(session.domain.policy, options.flaky) if options.policy else None
@@ -269,21 +238,33 @@ async def _run(ctx: Context, session: Session, call: Event, outside: bool) -> Re
     return await session.run(call)
 
 
-async def _call(ctx: Context, session: Session, name: str, arguments: dict[str, Any], outside: bool = True) -> Result:
-    if name != _MESSAGE.name or not session.options.messaging or session.ending:
-        return await _run(ctx, session, Event(kind="call", name=encodable(name[:200]), arguments=arguments), outside)
+async def _call(
+    ctx: Context, session: Session, name: str, arguments: dict[str, Any], outside: bool = True, hurry: bool = False
+) -> Result:
+    """Answer a call. `hurry` is for a client whose timeout cannot be raised: it is told to call again."""
     message = arguments.get("message")
-    if not isinstance(message, str) or not message.strip():
-        return await session.reject(name, "message_customer takes message, a text that is not empty.")
-    if problem := limit_violation(encodable(message)):
-        return await session.reject(name, problem)
+    if name != MESSAGE.name or not session.options.messaging or session.ending:
+        call = Event(kind="call", name=encodable(name[:200]), arguments=arguments)
+        work = partial(_run, ctx, session, call, outside)
+    elif not isinstance(message, str) or not message.strip():
+        work = partial(session.reject, name, "message_customer takes message, a text that is not empty.")
+    elif problem := limit_violation(encodable(message)):
+        work = partial(session.reject, name, problem)
+    else:
+        return await _message(ctx, session, message, slow_calls.MAX_SECONDS if hurry else None)
+    return await (slow_calls.answer_in_time(session, name, arguments, work) if hurry else work())
 
+
+async def _message(ctx: Context, session: Session, message: str, seconds: float | None) -> Result:
     result = Result("Error: The call was cancelled. Send the same message again to get the reply.", "invalid")
     async with anyio.create_task_group() as group:
         session.waiting[str(ctx.request_id)] = group.cancel_scope
         group.start_soon(_send_progress, ctx)
         try:
-            result = Result(await session.message_customer(message))
+            with anyio.move_on_after(seconds) as waiting:
+                result = Result(await session.message_customer(message))
+            if waiting.cancelled_caught:
+                result = Result(prompts.STILL_TYPING)
         finally:
             session.waiting.pop(str(ctx.request_id), None)
             group.cancel_scope.cancel()

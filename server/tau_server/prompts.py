@@ -2,6 +2,31 @@
 
 ENDED = "This conversation is over. Stop here: make no more calls, and do not start another session unless told to."
 NO_EPISODE = "No customer is waiting. Tell your operator, and stop."
+ID_LABEL = "session_id: "
+
+STILL_RUNNING = "The call is still running. Make exactly the same call again to get its result. It will not run twice."
+STILL_TYPING = "The customer is still typing. Send exactly the same message again to get the reply. They read it once."
+STILL_OPENING = "The customer is still typing. Make exactly the same call again."
+
+# For a chat that serves several customers.
+NEXT_CUSTOMER = (
+    'This conversation is over. Another customer is waiting: call start_session now, with previous set to "{id}".'
+)
+CHAT_FINISHED = "This chat gets no more customers. Make no more calls, and tell your operator to look at the terminal."
+LAST_CUSTOMER = f"This conversation is over. {CHAT_FINISHED}"
+UNFINISHED = "You have not finished with this customer, so go on where you stopped."
+WHICH_CHAT = (
+    "Call start_session again, with previous set to the id that it last gave you in this chat, "
+    'or to "none" if it has given you none.'
+)
+UNKNOWN_CHAT = (
+    "That id is not from this sitting of the harness. If you copied it rightly, this chat cannot go on: "
+    "tell your operator to open a new chat, and stop."
+)
+TOO_MANY_CHATS = (
+    "As many chats are serving customers as --concurrency allows ({count}). Tell your operator to finish one first, "
+    "or to stop the harness and resume it. Then stop."
+)
 
 _ROLE = (
     "You are a customer-service agent. Serve one customer with the tools of the MCP server 'tau'{follow}. "

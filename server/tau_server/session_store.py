@@ -10,6 +10,7 @@ import anyio
 
 from tau_domains.domain import Domain
 from tau_domains.errors import InputError, unknown
+from tau_server.dispatch import Dispatcher
 from tau_server.journal import Journal
 from tau_server.limits import MAX_SESSIONS
 from tau_server.live import Claim, LiveEpisodes
@@ -26,9 +27,15 @@ class FullError(Exception):
 
 class SessionStore:
     def __init__(
-        self, domain: Domain, *, sandboxes: bool = True, idle: float | None = None, journal: Journal | None = None
+        self,
+        domain: Domain,
+        *,
+        sandboxes: bool = True,
+        idle: float | None = None,
+        journal: Journal | None = None,
+        dispatcher: Dispatcher | None = None,
     ) -> None:
-        self.domain = domain
+        self.domain, self.dispatcher = domain, dispatcher
         self.live = LiveEpisodes()
         self._sandboxes, self._idle, self._journal = sandboxes, idle, journal
         self._open: OrderedDict[str, tuple[Session, float]] = OrderedDict()  # least recently used first
@@ -120,8 +127,10 @@ class SessionStore:
                 await self.close(other)
         return False
 
-    async def start(self) -> Session | None:
-        """Return what `start_session` hands out: the episode that has waited longest, or else a sandbox."""
+    async def start(self, previous: str | None = None) -> Session | None:
+        """Return what `start_session` hands out: the dispatcher's choice, the oldest queued episode or a sandbox."""
+        if self.dispatcher:
+            return self.get(await self.dispatcher.next_session(previous))
         if self._queue:
             return self._queue.pop(next(iter(self._queue)))
         # An agent under test could rehearse in a sandbox, so there are none while an episode runs.

@@ -8,6 +8,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcon
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from tau_harness.agents.external.chats import Chats
 from tau_harness.config.settings import Settings
 from tau_harness.errors import BadReply
 from tau_harness.models.client import Model
@@ -103,6 +104,8 @@ class Agent:
     """Called with the server's base URL before the first episode."""
     running: Callable[[], AbstractAsyncContextManager[object]] = nullcontext
     """Holds what its episodes share, from before the first until after the last."""
+    chats: Chats | None = None
+    """With this, an episode starts only when one of the client's chats asks for it."""
 
     @property
     def external(self) -> bool:

@@ -49,7 +49,7 @@ KINDS = {
     "oracle": AgentKind("calibration:oracle", calibration=True),
     "null": AgentKind("calibration:null", calibration=True),
     **dict.fromkeys(presets.names(), AgentKind("external.programs:preset", meets=_PRESET)),
-    "connect": AgentKind("external.connect:connect_agent", meets=(Need.ADDRESS,), runs_on_ray=False),
+    "connect": AgentKind("external.connect:connect_agent", meets=(Need.ADDRESS, Need.CHATS), runs_on_ray=False),
     "cmd:": AgentKind("external.programs:own_command", "COMMAND", command_in_full, _COMMAND),
     "acp:": AgentKind("external.programs:own_acp", "COMMAND", command_in_full, _COMMAND),
     **{f"acp:{name}": AgentKind("external.programs:acp_preset", meets=_PRESET) for name in presets.names()},

@@ -19,6 +19,7 @@ class Need(Enum):
     PRESET = "a client such as --agent claude-code or --agent chat:URL"
     COMMAND = "a client such as --agent claude-code or --agent cmd:COMMAND"
     ADDRESS = "an agent that reaches its tools over HTTP, such as --agent connect or --agent chat:URL"
+    CHATS = "--agent connect"
     MODEL_USER = "--user PROVIDER/MODEL"
     GUIDED_USER = "--user PROVIDER/MODEL with --user-strategy guided"
 
@@ -99,6 +100,8 @@ class Settings:
     """Withhold the policy from the agent."""
     max_steps: Annotated[int | None, _AGENT, Rule(1, 2_000)] = None
     """Replace the suite's step limit."""
+    per_chat: Annotated[int, _AGENT, Rule(1, 1_000, Need.CHATS, for_runs=True)] = 1
+    """How many customers one chat serves, one after another, with --agent connect."""
     agent_model: Annotated[str | None, _AGENT, Rule(needs=Need.PRESET, for_runs=True)] = None
     """The model that a client such as claude-code should use, or that chat:URL is asked for."""
     agent_arg: Annotated[Sequence[str], _AGENT, MANY, Rule(needs=Need.COMMAND, for_runs=True)] = ()

@@ -168,6 +168,8 @@ class Episode(BaseModel):
     persona: str | None = None
     client: dict[str, str] = {}
     """The MCP client's name, version and protocol version."""
+    place_in_chat: int | None = None
+    """With `--agent connect`, which of its chat's customers it was, from 1."""
     output: str = ""
     """What an agent's process printed."""
     restarts: int = 0
@@ -205,6 +207,7 @@ class Identity(TypedDict, total=False):
     seed: int
     split: str | None
     wording: str
+    per_chat: int
     params: dict[str, dict[str, Any]]
     """The request parameters as sent, by role."""
     prompts: dict[str, str]

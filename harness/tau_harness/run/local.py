@@ -35,7 +35,7 @@ async def open_player(plan: RunPlan) -> AsyncIterator[Play]:
             http = await stack.enter_async_context(http_client())
             control = RemoteControl(http, settings.server, plan.request.token, settings.public_url)
         else:
-            control = LocalControl(SessionStore(plan.benchmark.domain, sandboxes=False))
+            control = LocalControl(SessionStore(plan.benchmark.domain, sandboxes=False, dispatcher=agent.chats))
             if agent.address != "in-process":
                 url = await stack.enter_async_context(_serve(plan, control.sessions))
                 control.url = settings.public_url or url

@@ -111,6 +111,8 @@ class RunPlan:
         }
         if settings.wording:
             identity["wording"] = settings.wording
+        if settings.per_chat > 1:
+            identity["per_chat"] = settings.per_chat
         return identity
 
     async def check(self, role: str) -> Usage:

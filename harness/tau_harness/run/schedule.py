@@ -1,15 +1,20 @@
 """Work out which episodes a run still needs, and play them: a few at once, each saved as it ends."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
 import anyio
 
+from tau_harness.agents.external.chats import Backlog, Trial
 from tau_harness.config.settings import Settings
 from tau_harness.display.progress import Progress
+from tau_harness.errors import Unscored
 from tau_harness.grading.judge import awaits_judge
+from tau_harness.grading.wrong_writes import has_wrong_write
 from tau_harness.results.runfile import RunReader
 from tau_harness.results.types import Episode, Outcome, Usage, add_usage, dollars
 from tau_harness.results.writer import RunWriter
@@ -22,7 +27,7 @@ GIVE_UP_AT_START, GIVE_UP_LATER = 3, 20
 
 
 class Missing(NamedTuple):
-    episodes: list[tuple[str, int]]
+    episodes: list[Trial]
     """The task and trial of each, in the order in which to play them."""
     only_judging: bool
     """They have all been played, and wait for the judge."""
@@ -68,23 +73,55 @@ class Schedule:
 
     async def complete(self, attempts: Attempts | None, concurrency: int, progress: Progress) -> None:
         """Play and judge what is missing. Without `attempts`, there is only judging to do."""
-        changed = anyio.Event()
+        changed, chats = anyio.Event(), self._plan.agent.chats if attempts else None
+        chosen: deque[Trial] = deque()
+
+        def choose(trial: Trial) -> None:
+            self._waiting.remove(trial)
+            self._live += 1
+            chosen.append(trial)
+            changed.set()
 
         async def one(task: str, trial: int) -> None:
             self._count(episode := await self._finish(attempts, task, trial))
             progress.update(episode, self._left(), self._usage)
+            if chats:
+                chats.finished(episode, self._left())
             changed.set()
 
+        unaided = self._waiting  # those that start without a chat asking for them
+        if chats:
+            unaided = await self._already_decided()
+            chats.take_from(Backlog(partial(self._for_chats, set(unaided)), choose, concurrency))
         async with anyio.create_task_group() as group:
             while self._live or (self._waiting and not self._must_stop()):
-                if self._waiting and self._live < concurrency and self._has_room():
-                    self._live += 1
-                    group.start_soon(one, *self._waiting.popleft())
+                if chosen:
+                    group.start_soon(one, *chosen.popleft())
+                elif unaided and self._live < concurrency and self._has_room():
+                    choose(unaided.popleft() if chats else unaided[0])
                 else:
                     await changed.wait()
                     changed = anyio.Event()
         if self._waiting:
             notice(f"Stopped early: {self._must_stop()}")
+
+    async def _already_decided(self) -> deque[Trial]:
+        """Return the waiting episodes that need no more play: a judge, or an earlier attempt, will settle them."""
+        plan, attempted, decided = self._plan, self._run.attempted(), deque[Trial]()
+        for trial in self._waiting:
+            if trial in self._saved:
+                episode = self._run.episode(*trial)
+                decided += [trial] if episode and episode.ending != "aborted" else []
+            elif trial in attempted and (logs := [a.episode.log for a in self._run.attempts(*trial) if a.episode]):
+                task = plan.benchmark.tasks[trial[0]]
+                with suppress(Unscored):
+                    over = logs[-1][-1].ending != "aborted"
+                    if over or await plan.run_tools(has_wrong_write, plan.assessor.grader, task, logs[-1]):
+                        decided.append(trial)
+        return decided
+
+    def _for_chats(self, decided: set[Trial]) -> Iterable[Trial]:
+        return (trial for trial in self._waiting if trial not in decided) if self._has_room() else ()
 
     async def _finish(self, attempts: Attempts | None, task_id: str, trial: int) -> Episode:
         task = self._plan.benchmark.tasks[task_id]

@@ -3,19 +3,22 @@
 import json
 import sys
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from typing import Any
+from contextlib import asynccontextmanager, nullcontext
+from functools import partial
 from urllib.parse import urlsplit
 
 from tau_domains.errors import InputError
 from tau_domains.suites import download
 from tau_harness.agents import Agent, AgentContext, AgentSetup, Reply
+from tau_harness.agents.external.chats import Chats
 from tau_harness.agents.external.messaging import next_message
 from tau_harness.config.settings import Settings, flag
+from tau_harness.desktop import config_file
 from tau_harness.results.types import Usage
 from tau_harness.suites.benchmark import source_of
 from tau_server import prompts
 from tau_server.console import notice
+from tau_server.general_bridge import remember_tools
 from tau_server.http import is_loopback, mcp_token
 
 SENTENCE = (
@@ -25,51 +28,71 @@ SENTENCE = (
 SOLO_SENTENCE = (
     "Call start_session of the tau server once, then deal with that ticket by the instructions that it returns."
 )
-_CONFIG_FOLDERS = {"darwin": "~/Library/Application Support/Claude/", "win32": "%APPDATA%\\Claude\\"}
+SEVERAL = " Then take each next customer in the same way, without pausing, until a result says that there are no more."
 _INSTRUCTIONS = """
 Waiting for a client at {url}
 
-For Claude Desktop, merge this into {file}
-(Settings > Developer > Edit Config). Then quit it fully and open it again.
+{setup}
+The entry for any client that starts commands:
 
 {entry}
 
-Open a new chat for each episode, and paste:
+Open a new chat for {each}, and paste:
 
 {sentence}
 
-Ctrl-C stops the run, and --resume goes on with it, on any day.
+If a chat pauses, tell it "Continue". Ctrl-C stops the run, and --resume goes on with it, on any day.
 """
+_TOOLS_AS_TEXT = (
+    "The client had the tools of an earlier run, so it was given this run's as text. To have it call them as usual, "
+    "quit it and open it again once the run has started."
+)
 
 
 def connect_agent(setup: AgentSetup) -> Agent:
-    settings, token = setup.settings, setup.token
+    settings, benchmark = setup.settings, setup.benchmark
     if settings.no_policy and settings.remote:
         raise InputError("A running tau-server offers its policy at /mcp, so --no-policy needs --server NAME.")
-
-    def announce(base: str) -> None:
-        command, *arguments = bridge_command(settings, url := f"{base}/mcp")
-        entry: dict[str, Any] = {"command": command, "args": arguments}
-        if settings.remote and not is_loopback(urlsplit(url).hostname or ""):
-            entry["env"] = {"TAU_MCP_TOKEN": mcp_token(token)}
-        file = f"{_CONFIG_FOLDERS.get(sys.platform, '')}claude_desktop_config.json"
-        config = json.dumps({"mcpServers": {"tau": entry}})
-        sentence = SOLO_SENTENCE if setup.benchmark.suite.solo else SENTENCE
-        notice(_INSTRUCTIONS.format(url=url, file=file, entry=config, sentence=sentence), always=True)
-
+    if settings.per_chat > 1 and settings.remote:
+        raise InputError("A running tau-server does not tell chats apart, so --per-chat needs --server NAME.")
+    sentence = SOLO_SENTENCE if benchmark.suite.solo else SENTENCE
     sent = {"agent": prompts.briefing("{policy}", messaging=True)}
+    if settings.per_chat > 1:
+        sentence = sentence.replace(" once,", ",") + SEVERAL
+        sent["next_customer"] = prompts.NEXT_CUSTOMER
+    chats = None if settings.remote else Chats(benchmark, settings.per_chat, sentence, resumed=bool(settings.resume))
     return Agent(
-        _start,
+        partial(_start, chats),
         address="fixed",
         messaging=True,
         seconds=7200,
         prompts=sent,
-        announce=announce,
+        announce=partial(_announce, setup, sentence),
+        running=chats.reminding if chats else nullcontext,
+        chats=chats,
     )
 
 
+def _announce(setup: AgentSetup, sentence: str, base: str) -> None:
+    remember_tools(setup.benchmark.domain)
+    settings, address = setup.settings, urlsplit(url := f"{base}/mcp")
+    entry = config_file.entry(url)
+    if settings.remote and not is_loopback(address.hostname or ""):
+        entry["env"] = {"TAU_MCP_TOKEN": mcp_token(setup.token)}
+    if config_file.is_installed(url):
+        advice = "Claude Desktop is set up for it."
+    elif url == f"http://127.0.0.1:{address.port}/mcp":
+        port = "" if address.port == Settings.port else f" --port {address.port}"
+        advice = f"To set up Claude Desktop, run this in another terminal: tau-harness install claude-desktop{port}"
+    else:
+        advice = f"For Claude Desktop, merge the entry below into {config_file.FILE_NAME}, and start it again."
+    each = "each episode" if settings.per_chat == 1 else f"every {settings.per_chat} customers"
+    config = json.dumps({config_file.SERVERS: {config_file.NAME: entry}})
+    notice(_INSTRUCTIONS.format(url=url, setup=advice, entry=config, each=each, sentence=sentence), always=True)
+
+
 def bridge_command(settings: Settings, url: str) -> list[str]:
-    """Return the command of the stdio bridge. It is absolute, because a desktop application has hardly any PATH."""
+    """Return the command of the stdio bridge for one domain. It is absolute, since a client may have no PATH."""
     source = source_of(settings)
     command = [sys.executable, "-m", "tau_server", source.name, "--suite", source.suite]
     command += [word for name, value in source.options.items() for word in (flag(name), value)]
@@ -79,12 +102,17 @@ def bridge_command(settings: Settings, url: str) -> list[str]:
 
 
 @asynccontextmanager
-async def _start(context: AgentContext) -> AsyncIterator[Reply]:
+async def _start(chats: Chats | None, context: AgentContext) -> AsyncIterator[Reply]:
     session = context.session
     context.episode.usage["agent"] = Usage(dollars=None)
-    before = len(session.log)
-    await session.queue()
-    await session.wait(before)  # until it is handed out, which is on no clock
+    if chats:
+        await chats.wait_for_chat(session, context.episode)
+    else:
+        before = len(session.log)
+        await session.queue()
+        await session.wait(before)  # until it is handed out, which is on no clock
+    if any(event.client and "tools" in event.client for event in session.log):
+        context.episode.doubts["tools_as_text"] = _TOOLS_AS_TEXT
 
     async def reply(_words: str) -> str:
         return await next_message(session)

@@ -1,7 +1,7 @@
 """Clients that come to us, and the conversation through `message_customer`."""
 
 import json
-import re
+import os
 import signal
 import socket
 import subprocess
@@ -13,7 +13,7 @@ import httpx2
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
-from support.clients import solving
+from support.chat import Chat
 from support.commands import HARNESS, SERVER, TOKEN, builtin, episodes, http_server
 from tau_server import mcp_servers, prompts
 from tau_server.bridge import bridge_server, text_of
@@ -36,30 +36,7 @@ def waiting(*flags):
             process.kill()
 
 
-class Chat:
-    def __init__(self, client):
-        self.client = client
-
-    async def start(self):
-        with anyio.fail_after(30):
-            while (welcome := text_of(await self.client.call_tool("start_session", {}))) == prompts.NO_EPISODE:
-                await anyio.sleep(0.05)
-        self.welcome = welcome
-        self.id = re.match(r"session_id: (\w+)", self.welcome)[1]
-        return self
-
-    async def call(self, name, arguments):
-        return text_of(await self.client.call_tool(name, {"session_id": self.id, **arguments}))
-
-    async def solve(self, task):
-        calls, words = solving(task)
-        for _, name, arguments in calls:
-            await self.call(name, arguments)
-        while "conversation is over" not in (reply := await self.call("message_customer", {"message": words})):
-            assert not reply.startswith("Error"), reply
-        return reply
-
-
+@pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 async def test_claude_desktop_s_part_through_two_tasks_and_two_trials():
     domain, (first, second, *_) = builtin()
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -68,7 +45,8 @@ async def test_claude_desktop_s_part_through_two_tasks_and_two_trials():
         process.send_signal(signal.SIGINT)
         assert process.wait() == 130
     # As the application starts it: twice, with no PATH, in another folder, and here while the harness is down.
-    bridge = StdioServerParameters(command=entry["command"], args=entry["args"], env={"PATH": ""}, cwd="/")
+    environment = {"PATH": "", "TAU_CACHE": os.environ["TAU_CACHE"]}
+    bridge = StdioServerParameters(command=entry["command"], args=entry["args"], env=environment, cwd="/")
     async with Client(bridge, mode="legacy") as desktop, Client(bridge, mode="legacy") as twin:
         assert {"start_session", "message_customer"} < {tool.name for tool in (await desktop.list_tools()).tools}
         assert "No harness answers" in text_of(await desktop.call_tool("start_session", {}))
