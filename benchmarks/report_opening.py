@@ -29,7 +29,7 @@ def main(run: Path, /, *, tasks: int = 250, trials: int = 4, repeats: int = 5) -
         large = Path(folder) / "large.db"
         enlarge(run, large, tasks, trials)
         start = time.perf_counter()
-        [report] = write_report(large, None, None, "svg")
+        [report] = write_report([large], None, None, "svg")
         seconds, megabytes = time.perf_counter() - start, report.stat().st_size / 1e6
         print(f"{tasks:,} tasks × {trials:,} trials: {megabytes:.1f} MB, written in {seconds:.1f} s")
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))

@@ -61,18 +61,16 @@ def show(
 
 
 def report(
-    run: Path,
-    /,
-    *,
+    *runs: Path,
     out: Path | None = None,
     plots: Path | None = None,
     plot_format: Literal["svg", "png"] | None = None,
 ) -> int:
-    """Write a run's scores, causes and conversations as one HTML file that works offline.
+    """Write the scores, causes and conversations of one run, or of several, as one HTML file that works offline.
 
     Args:
-        run: The run file.
-        out: The file to write. The default is the run's name with .html.
+        runs: Run files, or a sweep's folder. Each is compared with the first that has the same tasks.
+        out: The file to write. The default is RUN.html, FOLDER/report.html, or comparison.html for several.
         plots: A folder in which to save the plots as well.
         plot_format: The format of those plots. The default is svg.
     """
@@ -81,7 +79,7 @@ def report(
 
     if plot_format and not plots:
         raise InputError("--plot-format is for --plots DIR. Give that, or leave it out.")
-    for path in write_report(run, out, plots, plot_format or "svg"):
+    for path in write_report(runs, out, plots, plot_format or "svg"):
         notice(f"Wrote {path}")
     return 0
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from tau_domains.task import Task
 from tau_harness.analysis import stats
-from tau_harness.analysis.summary import Range, Summary, Trials, all_pass, curve, padded, summarise
+from tau_harness.analysis.summary import Range, Summary, Trials, all_pass, curve, padded
+from tau_harness.display.overview import overview
 from tau_harness.display.summary_text import dollar_text
 from tau_harness.display.transcript import write_tools
 from tau_harness.results.runfile import RunReader
@@ -86,27 +87,20 @@ class Row(NamedTuple):
         return sum(episode.outcome != "unscored" for episode in self.episodes)
 
     @property
-    def badness(self) -> tuple[float, int, int, int]:
-        """Failing often is worst, then breaking rules on the way, then failing at a task that takes little."""
-        failures, findings = len(self.failures), sum(len(episode.findings) for episode in self.episodes)
-        return failures / max(self.scored, 1), failures, findings, -self.writes
-
-    @property
     def example(self) -> Episode:
         """A failure with the task's most frequent cause."""
         kinds = Counter(episode.cause.kind for episode in self.failures if episode.cause)
-        return max(self.failures, key=lambda e: (kinds[e.cause.kind] if e.cause else 0, len(e.findings)))
+        return max(self.failures, key=lambda e: kinds[e.cause.kind] if e.cause else 0)
 
     @property
     def reason(self) -> str:
         example = self.example
-        reason = example.cause.detail if example.cause else " ".join(example.verdict.reasons)
-        return reason if len(reason) <= 240 else f"{reason[:239]}…"
+        return shortened(example.cause.detail if example.cause else " ".join(example.verdict.reasons))
 
 
 class Figures:
     def __init__(self, run: RunReader) -> None:
-        self.summary = summarise(run)
+        self.summary = overview(run)
         self.write_tools = write_tools(run)
         played: dict[str, list[Episode]] = defaultdict(list)
         for episode in run.episodes(logs=False):
@@ -116,16 +110,19 @@ class Figures:
             Row(task, sum(a.name in self.write_tools for a in task.actions), planned[key], key in floor, played[key])
             for key, task in run.tasks.items()
         ]
-        self.worst_first = sorted(self.rows, key=lambda row: row.badness, reverse=True)
+        ranks = {entry.task: rank for rank, entry in enumerate(self.summary.failing)}
+        self.worst_first = sorted(self.rows, key=lambda row: ranks.get(row.task.id, len(ranks)))
         # With --stop-on-fail only tasks that passed have later trials, which would flatter any average.
         self._planned = dict.fromkeys(planned, 1) if self.summary.stop_on_fail else planned
         self._counted = [e for row in self.rows for e in row.episodes if e.trial < self._planned[e.task]]
         self.scored = [episode for episode in self._counted if episode.outcome != "unscored"]
         self.curves = curves(self.summary)
-        self.causes = _tally(episode.cause.kind for episode in self.scored if episode.cause)
-        self.findings = _tally(kind for e in self.scored for kind in dict.fromkeys(f.kind for f in e.findings))
+        # As in `show`. A calibration agent does not converse, so its causes and findings mean nothing.
+        self.causes = {} if self.summary.calibration else self.summary.causes
+        self.findings = {} if self.summary.calibration else self.summary.findings
         self.disagreements = [episode for row in self.rows for episode in row.episodes if episode.disagreement]
-        self.diagnoses = [episode.diagnosis for episode in self.scored if episode.diagnosis]
+        self.doubted = any(episode.doubts for row in self.rows for episode in row.episodes)
+        self.diagnoses = [episode.diagnosis for row in self.rows for episode in row.episodes if episode.diagnosis]
         self.faults = _tally(diagnosis.fault for diagnosis in self.diagnoses if diagnosis.fault)
 
     @property
@@ -154,7 +151,7 @@ class Figures:
 
     @property
     def effort(self) -> list[Spread]:
-        spreads = self._spread("Steps", _number, lambda episode: episode.steps)
+        spreads = self._spread("Agent’s messages and calls", _number, lambda episode: episode.steps)
         spreads += self._spread("Time", duration, lambda episode: episode.seconds)
         if self.summary.dollars is not None:
             spreads += self._spread("Cost", dollar_text, lambda e: dollars(e.usage.values()) if e.usage else None)
@@ -207,6 +204,14 @@ def curves(summary: Summary) -> dict[str, list[Point]]:
     if not summary.stop_on_fail:
         found["pass@k"] = _points(summary.pass_at, summary.pass_at_interval)
     return found
+
+
+def shown_id(task: Task) -> str:
+    return getattr(task, "short_id", None) or task.id
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= 240 else f"{text[:239]}…"
 
 
 def words(kind: str) -> str:

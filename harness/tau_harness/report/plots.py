@@ -18,7 +18,7 @@ from tau_harness.display.summary_text import agent_label, percent
 from tau_harness.report import saving
 from tau_harness.report.figures import Figures, Group, Point, curves, words
 from tau_harness.suites import SUITES
-from tau_harness.suites.labels import comparability
+from tau_harness.suites.labels import comparability, is_own_domain
 from tau_server.console import printable
 
 # Okabe and Ito's colours, which stay apart with any colour vision. Markers and dashes repeat what they say.
@@ -28,17 +28,21 @@ GREY = "#555555"
 
 
 def save_curves(summaries: Sequence[Summary], path: Path) -> None:
-    """The runs' pass^k and pass@k, overlaid. The path's ending chooses SVG or PNG."""
+    """Draw the runs' pass^k and pass@k, overlaid. The path's ending chooses SVG or PNG."""
     kind = path.suffix.lower().removeprefix(".")
     if kind not in ("svg", "png"):
         raise InputError(f"A plot cannot be saved as {path}. Give a name that ends in .svg or .png.")
-    saving.save({path: _image(_curves(summaries), kind)})
+    saving.save({path: curves_image(summaries, kind)})
+
+
+def curves_image(summaries: Sequence[Summary], kind: str) -> bytes:
+    return _image(_curves(summaries), kind)
 
 
 def run_plots(figures: Figures, kind: str) -> dict[str, bytes]:
-    """Each image by its file name."""
+    """Return each image by its file name."""
     summary = figures.summary
-    caption = _caption([summary]) + f"\n{_label(summary)}" + " · first trials only" * summary.stop_on_fail
+    caption = _caption([summary]) + f"\n{_label(summary)}" + (" · first trials only" if summary.stop_on_fail else "")
     drawn = {"curves": _curves([summary])}
     for name, groups in figures.breakdowns.items():
         drawn[f"by-{name.replace(' ', '-')}"] = _breakdown(name, groups, caption)
@@ -57,7 +61,7 @@ def _curves(summaries: Sequence[Summary]) -> Figure:
         axes = _axes(figure, titles[name], len(names), position)
         for summary, run, *style in zip(summaries, runs, cycle(COLOURS), cycle(MARKERS), cycle(DASHES), strict=False):
             if name in run:
-                file = f" · {_plain(Path(summary.run).name)}" * (len(runs) > 1)
+                file = f" · {_plain(Path(summary.run).name)}" if len(runs) > 1 else ""
                 _curve(axes, run[name], _label(summary) + file, *style)
         for floor in sorted({summary.floor for summary in summaries}):
             axes.axhline(floor, color=GREY, linestyle=":", label=f"doing nothing: {percent(floor)}")
@@ -65,7 +69,7 @@ def _curves(summaries: Sequence[Summary]) -> Figure:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.grid(axis="y", color="#e4e4e4")
-    shading = "Shading: 95% interval" + ". Hatching: bounds" * any(not summary.complete for summary in summaries)
+    shading = "Shading: 95% interval" + ("" if all(s.complete for s in summaries) else ". Hatching: bounds")
     entries = figure.axes[0].get_legend_handles_labels()
     figure.legend(*entries, loc="outside lower center", frameon=False, title=shading, fontsize=9, title_fontsize=9)
     return figure
@@ -130,7 +134,8 @@ def _axes(figure: Figure, title: str, columns: int = 1, position: int = 1) -> Ax
 
 def _caption(summaries: Sequence[Summary]) -> str:
     first = summaries[0]
-    caption = f"{_plain(first.domain)} ({first.suite}) · {first.tasks:,} tasks"
+    suite = "your own domain" if is_own_domain(first.identity) else first.suite
+    caption = f"{_plain(first.domain)} ({suite}) · {first.tasks:,} tasks"
     if SUITES[first.suite].upstream:
         return f"{caption} · suite by Sierra"
     return f"{caption} · not comparable with Sierra's published scores" if comparability(first.identity) else caption

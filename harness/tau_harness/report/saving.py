@@ -7,7 +7,7 @@ from tau_domains.errors import InputError
 from tau_domains.text_files import write_file
 
 MARK = "tau-harness-report/1"
-"""Named as the generator near the start of each file that we write."""
+"""Named as the generator near the start of each report and plot."""
 
 
 def check_free(path: Path) -> None:

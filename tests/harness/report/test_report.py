@@ -1,39 +1,17 @@
-import shutil
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
 import pytest
 
-from support.commands import builtin, episodes, harness, require
-from tau_domains.task import Action, Task
+from support.commands import builtin, episodes, harness
+from support.reports import MARKUP, SPELLED, focused, listed, make_run, says, wait_for_episode
+from tau_domains.task import Action
 from tau_harness.analysis.summary import summarise
-from tau_harness.config.settings import Settings
 from tau_harness.report.figures import Figures, Spread
 from tau_harness.report.plots import save_curves
 from tau_harness.results.runfile import read_run
-from tau_harness.results.types import Diagnosis, Difference, Episode, Finding, Judgement, Usage, Verdict
-from tau_harness.results.writer import save_whole_run
+from tau_harness.results.types import Diagnosis, Difference, Finding, Judgement, Usage, Verdict
 from tau_server.log import Event
-
-OUTCOMES = {"P": "passed", "F": "failed", "U": "unscored"}
-MARKUP = '</script><!--<img src="x.png" onerror="document.title=1"><u>$\\frac{$ &amp; {{ 7*7 }}\x1b[2J\u202e'
-SPELLED = MARKUP.replace("\x1b", "\\x1b").replace("\u202e", "\\u202e")
-
-
-def make_run(trials, *, name="run.db", k=None, each=lambda episode: {}, task=None, identity=None, **settings):
-    """A run with these outcomes, such as {"a": "PF"}. `each` gives further fields of an episode."""
-    k = k or max(map(len, trials.values()))
-    tasks = [Task(**{"id": key, "instruction": "Be brief.", **(task or {})}) for key in trials]
-    about = {"domain": "retail", "suite": "builtin", "agent": "mine", "user": "scripted", "seed": 0, **(identity or {})}
-    log = [Event(kind="customer", text="Hello."), Event(kind="end", ending="customer_left")]
-    played = []
-    for key, letters in trials.items():
-        for trial, letter in enumerate(letters):
-            verdict = Verdict(outcome=OUTCOMES[letter], reasons=[] if letter == "P" else ["It went wrong."])
-            episode = Episode(task=key, trial=trial, log=log, verdict=verdict, steps=1)
-            played.append(episode.model_copy(update=each(episode)))
-    chosen = Settings(out=Path(name), k=k, **settings)
-    return save_whole_run(chosen, "", builtin()[0], tasks, dict.fromkeys(trials, k), {}, played, identity=about)
 
 
 def figures_of(path):
@@ -46,56 +24,11 @@ def svg_text(path):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    try:
-        from playwright.sync_api import sync_playwright
-    except ImportError:
-        require(False, "needs playwright")
-    require(shutil.which("chromium"), "needs chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-@pytest.fixture
-def visit(browser):
-    """Open a run's report. Any script error, breach of its security policy or request fails the test."""
-    pages, trouble = [], []
-
-    def open_report(run, link="", width=1366, scheme="light"):
-        out = Path(f"{len(pages)}.html").resolve()
-        assert harness("report", run, "--out", out).status == 0
-        pages.append(page := browser.new_page(viewport={"width": width, "height": 768}, color_scheme=scheme))
-        page.set_default_timeout(15_000)
-        page.on("pageerror", lambda error: trouble.append(error))
-        page.on("console", lambda message: trouble.append(message.text))
-        page.on("request", lambda request: request.url.startswith(out.as_uri()) or trouble.append(request.url))
-        page.goto(out.as_uri() + link)
-        return page
-
-    yield open_report
-    for page in pages:
-        page.close()
-    assert not trouble
-
-
-@pytest.fixture(scope="module")
 def played(tmp_path_factory):
     """A real run on builtin, whose step limit lets only the shortest conversations pass."""
     path = tmp_path_factory.mktemp("report") / "played.db"
     assert harness("--limit", 30, "-k", 2, "--max-steps", 10, "--out", path).status == 0
     return path
-
-
-def wait_for_episode(page, task, trial):
-    page.locator("dialog[open] h2", has_text=f"Task {task}, trial {trial}").wait_for()
-
-
-def focused(page):
-    return page.locator(":focus").get_attribute("aria-label")
-
-
-def listed(page):
-    return page.locator("#grid .task b").all_inner_texts()
 
 
 def test_the_report_goes_beside_the_run_and_can_be_written_again():
@@ -189,7 +122,7 @@ def test_what_is_absent_is_left_out_and_an_unpriced_cost_is_unknown(visit):
     usage = lambda episode: {"usage": {"agent": Usage(dollars=None if episode.trial else 0.5)}}  # noqa: E731
     page = visit(make_run({"a": "PF"}, each=usage, identity={"agent": "null"}))
     titles = page.locator("#breakdowns h3").all_inner_texts()
-    assert titles == ["Success by number of writes", "Steps per episode", "Total cost unknown"]
+    assert titles == ["Success by number of writes", "Agent’s messages and calls per episode", "Total cost unknown"]
     assert "$" not in page.inner_text("main")
     assert "Calibration agent" in page.inner_text("header")
 
@@ -202,7 +135,7 @@ def test_the_worst_failure_opens_at_its_first_wrong_step(visit, played):
     episode = next(e for e in episodes(played) if page.url.endswith(f"#task={e.task}&trial={e.trial}"))
     assert all(e.outcome == "failed" for e in episodes(played) if e.task == episode.task)
     assert episode.cause.detail in page.inner_text("#reason")
-    step, pane = page.locator(f".wrong#step-{episode.cause.step}"), page.locator("#conversation")
+    step, pane = page.locator(f".wrong[data-step='{episode.cause.step}']"), page.locator("#conversation")
     assert 0 <= step.bounding_box()["y"] - pane.bounding_box()["y"] < pane.bounding_box()["height"]
     task = next(task for task in builtin()[1] if task.id == episode.task)
     for text in (task.instruction, *(action.name for action in task.actions)):
@@ -213,7 +146,7 @@ def test_the_worst_failure_opens_at_its_first_wrong_step(visit, played):
 
 def test_choosing_a_cause_filters_the_grid_to_its_episodes(visit, played):
     page = visit(played)
-    page.click("#causes [data-show=limit_reached]")
+    page.click("#causes [value=limit_reached]")
     wanted = [e for e in episodes(played) if e.cause and e.cause.kind == "limit_reached"]
     assert page.inner_text("#matches").startswith(f"{len(wanted)} episodes in {len({e.task for e in wanted})} tasks")
     assert "Limit reached" in focused(page)
@@ -328,13 +261,27 @@ def test_the_recorded_airline_run_has_its_scores_credit_floor_and_stricter_verdi
     page = visit("run.db")
     assert page.locator(".tile .value").all_inner_texts()[:4] == ["42.0%", "20.0%", "72.0%", "38.0%"]
     assert "© 2024 Sierra" in page.inner_text("header")
-    assert page.locator(".spread h3").all_inner_texts() == ["Steps per episode"]
+    assert page.locator(".spread h3").all_inner_texts() == ["Agent’s messages and calls per episode"]
     page.select_option("[name=show]", "floor")
     assert page.locator("#grid").get_by_text("doing nothing passes").count() == 19
     page.click("#strict button")
     assert page.locator("#grid .cell:not(.faded)").count() == sum(summary["strict_disagreements"].values())
     page.keyboard.press("Enter")
     page.locator("dialog[open]").wait_for()
-    episode = next(e for e in episodes("run.db") if page.url.endswith(f"#task={e.task}&trial={e.trial}"))
+    episode = next(e for e in episodes("run.db") if page.url.endswith(f"#show=strict&task={e.task}&trial={e.trial}"))
     assert episode.disagreement[0] in page.inner_text("#evidence")
     assert page.locator(".step.customer .text").first.text_content() == episode.log[0].text
+    page.keyboard.press("Escape")
+    page.locator("dialog").wait_for(state="hidden")
+    page.select_option("[name=show]", "")
+    page.fill("[name=search]", "insurance")
+    says(page, "#matches", " episodes in ")
+    texts = [
+        [(e.text if e.kind != "call" or e.status != "ok" else "") + str(e.arguments) for e in one.log]
+        for one in episodes("run.db")
+    ]
+    having = sum(
+        "insurance" in " ".join([*text, str(one.cause)]).lower()
+        for text, one in zip(texts, episodes("run.db"), strict=True)
+    )
+    assert int(page.inner_text("#matches").split()[0]) == having >= 124

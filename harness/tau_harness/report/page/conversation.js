@@ -1,8 +1,16 @@
-// An episode's log, as messages and tool calls.
+// An episode's log, as messages and tool calls. Every entry is a step, with the number that `show` gives it.
 
-const SPEAKERS = { customer: "Customer", agent: "Agent", greeting: "Agent", turn: "Agent, unseen by the customer" };
+const SPEAKERS = {
+  customer: "Customer",
+  agent: "Agent",
+  greeting: "Agent",
+  turn: "Agent, unseen by the customer",
+  customer_turn: "Customer, unseen by the agent",
+};
+const INJECTED = { before: "injected: timed out, never run", after: "injected: run, but the answer was lost" };
 
-function conversation(episode) {
+/** Results in which `unfold` is found are shown whole. */
+function conversation(episode, unfold = null) {
   const steps = episode.log.map((event, position) => {
     const wrong = episode.cause?.step === position;
     const remarks = [
@@ -11,37 +19,48 @@ function conversation(episode) {
         .filter((finding) => finding.step === position)
         .map((finding) => el("p.remark.warn", el("b", `! ${finding.title}.`), " ", el("bdi", finding.detail))),
     ].flat().filter(Boolean);
-    const silent = event.kind === "client" || (event.kind === "turn" && !event.text);
-    if (silent && !remarks.length) return null;
+    const wordless = wordlessStep(event);
     const step = el(
       `li.step.${event.kind}`,
-      { id: `step-${position}`, tabindex: -1 },
-      el("span.position", { title: "Position in the log" }, String(position)),
-      el("div.body", remarks, !silent && stepContent(event)),
+      { "data-step": position, tabindex: -1 },
+      el("span.position", { title: `Step ${position}` }, String(position)),
+      el("div.body", remarks, wordless ? el("p", wordless) : stepContent(event, unfold)),
     );
     step.classList.toggle("wrong", wrong);
+    step.classList.toggle("minor", Boolean(wordless) && !remarks.length);
+    step.classList.toggle("injected", Boolean(event.injected));
     return step;
   });
   return el("ol", steps);
 }
 
-function stepContent(event) {
-  if (event.kind === "end") return el("p.text", event.text);
-  if (event.kind !== "call") {
-    return [el("p.speaker", SPEAKERS[event.kind]), el("p.text", { dir: "auto" }, event.text)];
-  }
-  const status = event.status !== "ok" && el("span.tag.bad", event.status);
-  return [toolCall(event, status), event.text && el("div.result", value(event.text))];
+function wordlessStep({ kind, text, calls }) {
+  if (kind === "client") return "The agent connects.";
+  const who = { turn: "agent", customer_turn: "customer" }[kind];
+  return who && !text && `The ${who} makes ${calls > 1 ? `${calls} calls at once` : "a call"}.`;
 }
 
-function showStep(position) {
-  const step = byId(`step-${position}`);
-  if (!step) return null;
-  showPane("conversation");
-  // Some room above it shows what led there.
-  const pane = byId("conversation");
-  pane.scrollTop = step.offsetTop - Math.max(12, (pane.clientHeight - step.offsetHeight) / 2);
+function stepContent(event, unfold) {
+  if (event.kind === "end") return [el("p.text", event.text), event.evidence && el("p.text", `Decided by: ${event.evidence}.`)];
+  if (!event.arguments) return [el("p.speaker", SPEAKERS[event.kind]), el("p.text", { dir: "auto" }, event.text || "(empty)")];
+  return [toolCall(event, callTag(event)), event.text && el("div.result", value(event.text, 160, Boolean(unfold?.test(event.text))))];
+}
+
+function callTag({ injected, status }) {
+  return injected ? el("span.tag.warn", INJECTED[injected]) : status !== "ok" && el("span.tag.bad", status);
+}
+
+function showStep(pane, position) {
+  const step = pane.querySelector(`[data-step="${position}"]`);
+  if (step) bringIntoView(pane, step);
   return step;
+}
+
+function bringIntoView(pane, element) {
+  showPane(pane.closest(".panes > *").id);
+  const { top, height } = element.getBoundingClientRect();
+  // Some room above it shows what led there.
+  pane.scrollTop += top - pane.getBoundingClientRect().top - Math.max(12, (pane.clientHeight - height) / 2);
 }
 
 /** A narrow screen has room for one pane at a time. */

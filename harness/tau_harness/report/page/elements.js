@@ -28,17 +28,30 @@ function aboutTask(task) {
   return el("bdi.muted", [task.kind, count(task.writes, "write")].filter(Boolean).join(" · "));
 }
 
-function trialCell(task, trial) {
+function trialCell(task, trial, link) {
   const episode = task.episodes[trial];
   const outcome = episode?.outcome ?? "unplayed";
   const state = episode ? outcome : task.stopped ? "skipped" : "not played yet";
-  const notes = [state, episode?.cause, episode?.flagged && "has a remark", episode?.persona].filter(Boolean);
+  const cause = episode?.notes[episode.cause]?.title;
+  const notes = [state, cause, episode?.flagged && "has a remark", episode?.persona].filter(Boolean);
   const label = `Task ${task.id}, trial ${trial}: ${notes.join(", ")}`;
   const cell = el(`${episode ? "a" : "span"}.cell.${outcome}`, { "aria-label": label, title: label }, MARKS[outcome]);
-  if (episode) cell.href = linkTo(task, trial);
+  if (episode) cell.href = link;
   cell.classList.toggle("flagged", Boolean(episode?.flagged));
   cell.tabIndex = -1;
   return cell;
+}
+
+/** Links to the open trial and to those around it. */
+function nearbyTrials(task, trial, linkTo) {
+  const first = Math.max(0, Math.min(trial - 4, task.episodes.length - 8));
+  return task.episodes.slice(first, first + 8).map((episode, offset) => {
+    const cell = trialCell(task, first + offset, linkTo(first + offset));
+    if (episode) cell.tabIndex = 0;
+    else cell.setAttribute("role", "img");
+    if (first + offset === trial) cell.setAttribute("aria-current", "true");
+    return cell;
+  });
 }
 
 /** JSON laid out over lines. It works on the text, since parsing would round numbers and reorder keys. */
@@ -60,10 +73,13 @@ function indented(text) {
 }
 
 /** A short value as it is, and a long one folded behind its beginning. */
-function value(text, room = 160) {
+function value(text, room = 160, open = false) {
   if (text.length <= room) return el("pre", text);
   const folded = el("details.folded", el("summary", el("code", text.slice(0, 160))));
-  folded.addEventListener("toggle", () => folded.append(el("pre", indented(text))), { once: true });
+  const unfold = () => folded.append(el("pre", indented(text)));
+  if (open) unfold();
+  else folded.addEventListener("toggle", unfold, { once: true });
+  folded.open = open;
   return folded;
 }
 
@@ -73,6 +89,7 @@ function pairs(entries) {
 
 function toolCall(call, ...tags) {
   return [
+    call.customers && el("p.speaker", "The customer's own tool, unseen by the agent"),
     el("p.line", el("code.name", call.name), call.writes && el("span.tag", "write"), tags),
     pairs(call.arguments.map(([name, text]) => [name, value(text, 300)])),
   ];

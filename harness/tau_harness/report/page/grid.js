@@ -1,61 +1,30 @@
-// The task-by-trial grid: its filters, its pages, and its one tab stop.
+// The task-by-trial grid: its pages, its captions, and its one tab stop.
 
-const filters = byId("filters");
 const grid = byId("grid");
 const mostTrials = tasks.reduce((most, task) => Math.max(most, task.episodes.length), 1);
 // A page holds a bounded number of cells, whatever the number of tasks or of trials.
 const pageSize = Math.max(1, Math.min(25, Math.floor(500 / mostTrials)));
 
-/** The tasks that pass the filters, in order, each with its trials that do. */
-let rows = [];
 let page = 0;
 let cursor = { row: 0, trial: 0 };
-
-const tally = (task, outcome) => task.episodes.filter((episode) => episode?.outcome === outcome).length;
-
-function matchingTrials(task, { search, show, kind, persona }) {
-  if (kind && task.kind !== kind) return [];
-  if (show === "floor" && !task.floor) return [];
-  if (show === "mixed" && !(tally(task, "passed") && tally(task, "failed"))) return [];
-  const about = `${task.id} ${task.kind} ${task.note?.detail ?? ""}`.toLowerCase();
-  const anyEpisode = ["", "floor", "mixed"].includes(show);
-  return [...task.episodes.keys()].filter((trial) => {
-    const episode = task.episodes[trial];
-    const tags = episode?.tags ?? (task.stopped ? [] : ["unscored"]);
-    return (
-      (anyEpisode || tags.includes(show)) &&
-      (!persona || episode?.persona === persona) &&
-      (about.includes(search) || episode?.cause.toLowerCase().includes(search))
-    );
-  });
-}
-
-function applyFilters() {
-  const chosen = Object.fromEntries(new FormData(filters));
-  const typed = chosen.search.trim();
-  chosen.search = typed.toLowerCase();
-  // An exact id means that task alone: "7" is in most other ids and reasons too.
-  const candidates = tasksById.has(typed) ? [tasksById.get(typed)] : tasks;
-  rows = candidates.map((task) => ({ task, trials: matchingTrials(task, chosen) })).filter((row) => row.trials.length);
-  if (chosen.order === "worst") rows.sort((a, b) => a.task.rank - b.task.rank);
-  turnTo(0);
-}
 
 function turnTo(number) {
   page = number;
   const first = page * pageSize;
   const shown = rows.slice(first, first + pageSize);
-  const titles = ["Task", "Trials", "Passed", "Usual cause"];
+  const titles = ["Task", "Trials", "Passed", captionTags().length || pattern ? "What matched" : "Usual cause"];
   fill(
     grid,
     el("div.row.head", { role: "row" }, titles.map((title) => el("div", { role: "columnheader" }, title))),
     shown.map((row, position) => gridRow(row, first + position)),
   );
   grid.setAttribute("aria-rowcount", rows.length + 1);
-  const episodes = rows.reduce((sum, { task, trials }) => sum + trials.filter((t) => task.episodes[t]).length, 0);
+  const episodes = rows.flatMap(({ task, trials }) => trials.map((trial) => task.episodes[trial]));
+  const unplayed = episodes.filter((episode) => !episode).length;
+  const waiting = unplayed ? `, with ${unplayed.toLocaleString("en")} not played yet` : "";
   const range = rows.length > pageSize ? ` Showing ${first + 1} to ${first + shown.length}.` : "";
   byId("matches").textContent = rows.length
-    ? `${count(episodes, "episode")} in ${count(rows.length, "task")}.${range}`
+    ? `${count(episodes.length, "episode")} in ${count(rows.length, "task")}${waiting}.${range}`
     : "No episode matches these filters.";
   for (const [id, possible] of [["page-before", page > 0], ["page-after", first + pageSize < rows.length]]) {
     byId(id).hidden = rows.length <= pageSize;
@@ -67,25 +36,40 @@ function turnTo(number) {
 function gridRow({ task, trials }, position) {
   const matching = new Set(trials);
   const cells = task.episodes.map((_, trial) => {
-    const cell = trialCell(task, trial);
+    const cell = trialCell(task, trial, linkWith({ task: task.id, trial }));
     cell.setAttribute("role", "gridcell");
-    cell.classList.toggle("faded", !matching.has(trial));
+    cell.classList.toggle("faded", !matching.has(trial) && applied.query !== "");
     cell.addEventListener("focus", () => pointAt(position, trial));
     return cell;
   });
   const passed = tally(task, "passed");
-  const note = [
-    task.floor && el("span.tag.warn", "doing nothing passes"),
-    task.note && [el("b", task.note.title), " ", el("bdi", task.note.detail)],
-  ];
+  const note = captions(trials.map((trial) => episodeOf(task, trial)));
+  if (task.floor) note[0] = [el("span.tag.warn", "doing nothing passes"), note[0]];
   return el(
     "div.row",
     { role: "row", "aria-rowindex": position + 2 },
     el("div.task", { role: "rowheader" }, el("b", el("bdi", task.id)), " ", aboutTask(task)),
     el("div.cells", { role: "none" }, cells),
     el("div.passes", { role: "gridcell" }, `${passed}/${passed + tally(task, "failed")}`),
-    el("div.note", { role: "gridcell" }, note),
+    el("div.note", { role: "gridcell" }, note.map((line) => el("p", line))),
   );
+}
+
+function captionTags() {
+  return [chosen.show, chosen.cause, chosen.finding].filter((tag) => tag && !["passed", "failed", "floor", "mixed"].includes(tag));
+}
+
+/** A line for each thing that matched in a row's episodes, or else one for their most frequent cause. */
+function captions(episodes) {
+  const line = ({ title, detail }) => [el("b", title), " ", el("bdi", detail)];
+  const lines = captionTags().map((tag) => line(episodes[0].notes[tag]));
+  const found = episodes.find((episode) => excerpts.has(episode));
+  if (found) lines.push(excerptLine(excerpts.get(found)));
+  if (lines.length) return lines;
+  const alike = ({ cause }) => episodes.filter((episode) => episode.cause === cause).length;
+  const [usual] = episodes.filter((episode) => episode.cause).sort((a, b) => alike(b) - alike(a));
+  const note = usual ? usual.notes[usual.cause] : episodes.find((episode) => episode.notes.unscored)?.notes.unscored;
+  return note ? [line(note)] : [];
 }
 
 /** Make this cell the grid's tab stop, and return it. */
@@ -120,19 +104,8 @@ function moveInGrid(event) {
   if (event.key === " ") cell.click();
 }
 
-function offer(name, values) {
-  const choices = [...new Set(values.filter(Boolean))].sort();
-  for (const choice of choices) filters.elements[name].append(new Option(choice, choice));
-  filters.elements[name].closest("label").hidden = choices.length < 2;
-}
-
-offer("kind", tasks.map((task) => task.kind));
-offer("persona", tasks.flatMap((task) => task.episodes.map((episode) => episode?.persona)));
 grid.style.setProperty("--trials", Math.min(mostTrials, 16));
 grid.addEventListener("keydown", moveInGrid);
-filters.addEventListener("input", applyFilters);
-filters.addEventListener("submit", (event) => event.preventDefault());
-filters.addEventListener("reset", () => setTimeout(applyFilters)); // the event comes before the fields change
 for (const [id, step] of [["page-before", -1], ["page-after", 1]]) {
   byId(id).addEventListener("click", () => {
     if (byId(id).getAttribute("aria-disabled") === "true") return;
@@ -140,13 +113,3 @@ for (const [id, step] of [["page-before", -1], ["page-after", 1]]) {
     byId("episodes").scrollIntoView();
   });
 }
-for (const button of document.querySelectorAll("[data-show]")) {
-  button.addEventListener("click", () => {
-    for (const name of ["search", "kind", "persona"]) filters.elements[name].value = "";
-    filters.elements.show.value = button.dataset.show;
-    applyFilters();
-    byId("episodes").scrollIntoView();
-    grid.querySelector("[tabindex='0']")?.focus({ preventScroll: true });
-  });
-}
-applyFilters();
