@@ -1,8 +1,9 @@
-"""How long a report takes to write, to open in Chromium, and to answer a click or a filter.
+"""Time how long a report takes to write, to open in Chromium, to search, and to answer a click or a filter.
 
-    python benchmarks/report_opening.py RUN [--tasks 250] [--trials 4]
+    python benchmarks/report_opening.py RUN [--tasks 1250] [--trials 4]
 
-The run's tasks and episodes are repeated until the report has that shape.
+The run's tasks and episodes are repeated until the report has that shape. Each step has its time on the clock, and the
+CPU time of the page's process, which other work on the machine changes less.
 """
 
 import shutil
@@ -24,25 +25,25 @@ from tau_harness.suites.benchmark import stored_benchmark
 PAINTED = "() => new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
 
 
-def main(run: Path, /, *, tasks: int = 250, trials: int = 4, repeats: int = 5) -> None:
+def main(run: Path, /, *, tasks: int = 1250, trials: int = 4, repeats: int = 5) -> None:
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         large = Path(folder) / "large.db"
         enlarge(run, large, tasks, trials)
-        start = time.perf_counter()
+        start = time.process_time()
         [report] = write_report([large], None, None, "svg")
-        seconds, megabytes = time.perf_counter() - start, report.stat().st_size / 1e6
-        print(f"{tasks:,} tasks × {trials:,} trials: {megabytes:.1f} MB, written in {seconds:.1f} s")
+        seconds, megabytes = time.process_time() - start, report.stat().st_size / 1e6
+        print(f"{tasks:,} tasks × {trials:,} trials: {megabytes:.1f} MB, written in {seconds:.1f} s of CPU")
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         visits = [visit(browser, report) for _ in range(repeats)]
         for step in visits[0]:
-            times = [seconds[step] for seconds in visits]
-            print(f"{step}: median {median(times):.2f} s, slowest {max(times):.2f} s")
+            clock, cpu = zip(*(seconds[step] for seconds in visits), strict=True)
+            print(f"{step}: median {median(clock):.2f} s, slowest {max(clock):.2f} s, median CPU {median(cpu):.2f} s")
 
 
 def enlarge(source: Path, out: Path, tasks: int, trials: int) -> None:
     with read_run(source) as small:
         originals = dict(zip(map(str, range(tasks)), cycle(small.tasks.values())))
-        copies = [task.model_copy(update={"id": key}) for key, task in originals.items()]
+        copies = [task.model_copy(update={"id": key, "short_id": None}) for key, task in originals.items()]
         domain, played = stored_benchmark(small, small.settings).domain, small.trials
         episodes = (
             episode.model_copy(update={"task": key, "trial": trial})
@@ -56,21 +57,34 @@ def enlarge(source: Path, out: Path, tasks: int, trials: int) -> None:
         )
 
 
-def visit(browser: Browser, report: Path) -> dict[str, float]:
-    """Each time runs until the result is painted, in a page with nothing cached."""
+def visit(browser: Browser, report: Path) -> dict[str, tuple[float, float]]:
+    """Time each step until its result is painted, in a page with nothing cached."""
     with browser.new_page(viewport={"width": 1366, "height": 768}) as page:
+        devtools = page.context.new_cdp_session(page)
+        devtools.send("Performance.enable")
+
+        def now() -> tuple[float, float]:
+            metrics = devtools.send("Performance.getMetrics")["metrics"]
+            return time.perf_counter(), next(one["value"] for one in metrics if one["name"] == "ProcessTime")
+
+        searched = "#matches:not(:has-text('Searching'))"
         steps = {
             "open the report": (lambda: page.goto(report.as_uri()), "#grid .cell"),
+            "first search": (lambda: page.fill("[name=search]", "the"), searched),
+            "next search, with no match": (lambda: page.fill("[name=search]", "no such words"), searched),
+            "search tools' results too": (lambda: page.locator("[name=results]").dispatch_event("click"), searched),
+            "clear the search": (lambda: page.fill("[name=search]", ""), "#grid .cell"),
             "filter the grid": (lambda: page.select_option("[name=show]", "failed"), "#grid .cell"),
             "open an episode": (lambda: page.locator("#grid a").first.dispatch_event("click"), "#conversation .step"),
         }
         seconds = {}
         for name, (act, result) in steps.items():
-            start = time.perf_counter()
+            before = now()
             act()
             page.locator(result).first.wait_for()
             page.evaluate(PAINTED)
-            seconds[name] = time.perf_counter() - start
+            after = now()
+            seconds[name] = after[0] - before[0], after[1] - before[1]
         return seconds
 
 

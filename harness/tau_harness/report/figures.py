@@ -207,7 +207,7 @@ def curves(summary: Summary) -> dict[str, list[Point]]:
 
 
 def shown_id(task: Task) -> str:
-    return getattr(task, "short_id", None) or task.id
+    return task.short_id or task.id
 
 
 def shortened(text: str) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 
 from tau_domains.task import Action, Task
 from tau_harness.display.summary_text import dollar_text
+from tau_harness.grading import checks
 from tau_harness.report.figures import Figures, duration, shortened, shown_id, words
 from tau_harness.results.runfile import RunReader
 from tau_harness.results.types import ENDING_TEXTS, Episode, Finding, Verdict, dollars
@@ -123,12 +124,13 @@ def _cell(episode: Episode, earlier: list[str], figures: Figures) -> Json:
 
 
 def _task(task: Task, write_tools: Collection[str]) -> Json:
-    checks = [f"At the end: {c.name} {_json(c.arguments)} gives {_json(c.returns)}." for c in task.state_checks]
-    checks += [f"The {check.side} must call {check.name}." for check in task.required_calls]
+    due = [f"At the end: {checks.as_text(c)} gives {_json(c.returns)}." for c in task.state_checks]
+    due += [f"The {check.side} must call {check.name}." for check in task.required_calls]
     return {
         "instruction": task.instruction,
+        "ticket": task.ticket,
         "outcomes": [[_call(a, write_tools) for a in actions] for actions in (task.actions, *task.alternatives)],
-        "checks": checks,
+        "checks": due,
         "outputs": task.outputs if "outputs" in task.graded else [],
         "handoff": task.handoff,
         "assertions": task.assertions if "assertions" in task.graded else [],

@@ -16,6 +16,7 @@ from tau_harness.analysis.summary import Summary
 from tau_harness.display import comparison_text
 from tau_harness.display.summary_text import agent_label
 from tau_harness.report.figures import Figures, Point, Row
+from tau_harness.suites.labels import suite_label
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,12 @@ class Group:
     comparison: Comparison | None = None
     apart: str = ""
     """Why it cannot be compared with an earlier group of the same domain and suite."""
+
+    @property
+    def suite(self) -> str:
+        """The suite, with the seed and options that all the runs share."""
+        first, *others = (suite_label(run.summary.identity).split(", ") for run in self.runs)
+        return ", ".join(part for part in first if all(part in other for other in others))
 
     @property
     def changes(self) -> list[Change]:

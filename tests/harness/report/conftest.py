@@ -19,7 +19,7 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """Open the report of a run, or of a list of them. Any script error, breach of its policy or request fails the test."""
+    """Open the report of a run or a list of runs. A script error, a breach of its policy or a request fails."""
     pages, trouble = [], []
 
     def open_report(run, link="", width=1366, height=768, scheme="light"):

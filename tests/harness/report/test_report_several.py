@@ -48,7 +48,7 @@ def test_a_sweeps_page_has_the_scores_costs_and_changes_that_compare_gives(visit
     assert page.locator(".costs circle title").all_text_contents() == ["A: 62.5% for $0.50", "C: 62.5% for $0.25"]
     assert page.locator("#group-1 polyline").count() == 2
     assert "not drawn" in page.inner_text("#group-2")
-    assert page.inner_text("#group-1 .kinds").split() == "refund A 62.5% of 4 C 62.5% of 4".split()
+    assert page.inner_text("#group-1 .kinds").split() == ["refund", "A", "62.5%", "of", "4", "C", "62.5%", "of", "4"]
 
 
 def test_two_conversations_open_side_by_side_and_by_keyboard(visit, sweep):

@@ -19,12 +19,13 @@ function conversation(episode, unfold = null) {
         .filter((finding) => finding.step === position)
         .map((finding) => el("p.remark.warn", el("b", `! ${finding.title}.`), " ", el("bdi", finding.detail))),
     ].flat().filter(Boolean);
+    const speaker = position === 0 && event.text === episode.goal.ticket ? "Ticket" : SPEAKERS[event.kind];
     const wordless = wordlessStep(event);
     const step = el(
       `li.step.${event.kind}`,
       { "data-step": position, tabindex: -1 },
       el("span.position", { title: `Step ${position}` }, String(position)),
-      el("div.body", remarks, wordless ? el("p", wordless) : stepContent(event, unfold)),
+      el("div.body", remarks, wordless ? el("p", wordless) : stepContent(event, speaker, unfold)),
     );
     step.classList.toggle("wrong", wrong);
     step.classList.toggle("minor", Boolean(wordless) && !remarks.length);
@@ -40,9 +41,9 @@ function wordlessStep({ kind, text, calls }) {
   return who && !text && `The ${who} makes ${calls > 1 ? `${calls} calls at once` : "a call"}.`;
 }
 
-function stepContent(event, unfold) {
+function stepContent(event, speaker, unfold) {
   if (event.kind === "end") return [el("p.text", event.text), event.evidence && el("p.text", `Decided by: ${event.evidence}.`)];
-  if (!event.arguments) return [el("p.speaker", SPEAKERS[event.kind]), el("p.text", { dir: "auto" }, event.text || "(empty)")];
+  if (!event.arguments) return [el("p.speaker", speaker), el("p.text", { dir: "auto" }, event.text || "(empty)")];
   return [toolCall(event, callTag(event)), event.text && el("div.result", value(event.text, 160, Boolean(unfold?.test(event.text))))];
 }
 

@@ -73,11 +73,11 @@ function readFilters(link) {
     const setting = link.get(control.name) ?? "";
     if (control.type === "checkbox") control.checked = Boolean(setting);
     else control.value = setting;
-    if (control.selectedIndex < 0) {
-      control.value = "";
-      showProblem(`The link's filter ${control.name}=${setting} fits nothing in this run, so it is left out.`);
-    }
+    if (control.selectedIndex < 0) control.value = "";
   }
+  const taken = filterQuery();
+  const odd = [...link].find(([name, setting]) => setting && !VIEW_KEYS.includes(name) && !taken.has(name));
+  if (odd) showProblem(`The link's filter ${odd.join("=")} fits nothing in this run, so it is left out.`);
   return applyFilters();
 }
 
