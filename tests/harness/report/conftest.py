@@ -6,8 +6,9 @@ import pytest
 from support.commands import harness, require
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
+    """Playwright keeps an event loop running, which async tests in other modules must not meet."""
     try:
         from playwright.sync_api import sync_playwright
     except ImportError:
