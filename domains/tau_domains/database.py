@@ -1,7 +1,7 @@
 """A copy-on-write view of a shared database: it holds only the records that it wrote."""
 
 import json
-from collections.abc import Iterator, MutableMapping, ValuesView
+from collections.abc import Iterator, MutableMapping, Sequence, ValuesView
 from typing import Any, NoReturn
 
 from tau_domains.suites.edition import PLAIN, Edition
@@ -66,14 +66,19 @@ class Database:
     Anywhere else they are read-only.
     """
 
-    __slots__ = ("_base", "_drafts", "_read_only", "_written", "edition")
+    __slots__ = ("_base", "_drafts", "_read_only", "_ungraded", "_written", "edition", "scratch")
 
-    def __init__(self, base: Tables, setup: Tables | None = None, edition: Edition = PLAIN) -> None:
+    def __init__(
+        self, base: Tables, setup: Tables | None = None, edition: Edition = PLAIN, ungraded: Sequence[str] = ()
+    ) -> None:
         self.edition = edition
         self._base = base
+        self._ungraded = ungraded
         self._written: Changes = {table: dict(freeze(records)) for table, records in (setup or {}).items()}
         self._drafts: Changes | None = None
         self._read_only = False
+        self.scratch: dict[str, Any] = {}
+        """What a session's tools keep outside the tables. It is never graded, and a restart loses it."""
 
     def __getitem__(self, table: str) -> "Table":
         if table not in self._base:
@@ -88,8 +93,9 @@ class Database:
 
     def copy(self) -> "Database":
         """Return a view with the same records, whose later changes are its own."""
-        copy = Database(self._base, None, self.edition)
+        copy = Database(self._base, None, self.edition, self._ungraded)
         copy.adopt(self)
+        copy.scratch = self.scratch
         return copy
 
     def adopt(self, other: "Database") -> None:
@@ -98,8 +104,9 @@ class Database:
 
     def read_only(self) -> "Database":
         """Return a view for a read tool, which cannot write even by calling a write tool."""
-        view = Database(self._base, None, self.edition)
+        view = Database(self._base, None, self.edition, self._ungraded)
         view._written, view._drafts, view._read_only = self._written, self._drafts, True
+        view.scratch = self.scratch
         return view
 
     def begin(self) -> None:
@@ -143,8 +150,8 @@ class Database:
         return next((key for key in reversed(written) if key not in base and written[key] is not None), None)
 
     def touched(self) -> set[tuple[str, str]]:
-        """Return the table and id of every record that may differ from the base."""
-        return {(table, key) for table, records in self._written.items() for key in records}
+        """Return the table and id of every record that may differ from the base, apart from ungraded tables."""
+        return {(table, key) for table in self._written.keys() - self._ungraded for key in self._written[table]}
 
     def changes(self) -> Changes:
         """Return the records that do differ from the base, sorted by table and id."""

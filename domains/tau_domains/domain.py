@@ -7,7 +7,7 @@ from asyncio import CancelledError
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, get_args
 
 from tau_domains.arguments import with_integers
 from tau_domains.database import Database, Tables, freeze, thaw
@@ -16,6 +16,9 @@ from tau_domains.suites.edition import PLAIN, Edition
 from tau_domains.task import Action, Note, Side, StateCheck, Task
 from tau_domains.threads import wait_for
 from tau_domains.tools import Schema, Tool
+
+if TYPE_CHECKING:
+    from tau_domains.documents.search import Search
 
 Status = Literal["ok", "refused", "invalid", "crashed"]
 """`refused` is the backend's normal no, `invalid` a call that could not be run, and `crashed` a bug in the tool."""
@@ -70,6 +73,16 @@ class Domain:
 
     policy: str = ""
     tables: Tables = field(default_factory=dict, repr=False)
+    search: "Search | None" = None
+    """The search over its documents, if it has any."""
+    unlisted: Sequence[Tool] = ()
+    """Tools that no list shows, but that run when called by name. They check their own arguments."""
+    ungraded: Sequence[str] = ()
+    """Tables that tools write, but that are no part of the state that is compared with a goal."""
+    fill_policy: Callable[[str, Database], str] | None = None
+    """Completes a policy that depends on the task, from the task's initial state. See `policy_for`."""
+    strict_faults: Callable[["Domain", Task, Sequence[Action]], list[str]] | None = None
+    """The stricter verdict's reasons to fail both sides' calls, in place of comparing states and required calls."""
     edition: Edition = PLAIN
     mode: Mode = "default"
     quick: bool = False
@@ -140,7 +153,15 @@ class Domain:
         return self.edition == PLAIN
 
     def writes(self, name: str, side: Side = "agent") -> bool:
-        return name in self.sides[side] and self.sides[side][name].writes
+        tool = self._find(name, side)
+        return tool is not None and tool.writes
+
+    def _find(self, name: str, side: Side) -> Tool | None:
+        return self.sides[side].get(name) or next((t for t in self.unlisted if (t.name, t.side) == (name, side)), None)
+
+    def policy_for(self, setup: Tables | None) -> str:
+        """Return the policy of a session that starts with these records laid over the database."""
+        return self.fill_policy(self.policy, self.open(setup)) if self.fill_policy else self.policy
 
     def customer_tools(self, task: Task) -> tuple[str, ...]:
         """Return the names of the tools that a task's customer has."""
@@ -160,7 +181,7 @@ class Domain:
 
     def open(self, setup: Tables | None = None) -> Database:
         """Return a private view of the database, with the records of `setup` laid over it."""
-        return Database(self.tables, setup, self.edition)
+        return Database(self.tables, setup, self.edition, self.ungraded)
 
     def after(self, actions: Iterable[Action], setup: Tables | None = None) -> Database:
         """Return the database once these actions have run. As upstream, those that fail are skipped."""
@@ -177,10 +198,10 @@ class Domain:
 
         Any thread may call this, each on a view of its own.
         """
-        tool = self.sides[side].get(name)
+        tool = self._find(name, side)
         if tool is None:
             return Result(self.edition.unknown_tool.format(name=name), "invalid")
-        if problem := tool.problem(arguments):
+        if name in self.sides[side] and (problem := tool.problem(arguments)):
             return Result(f"Error: {problem}", "invalid")
         given = thaw(dict(arguments))  # a copy, or the tool could change the task or the log
         if self._converts_numbers:

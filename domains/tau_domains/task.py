@@ -82,6 +82,8 @@ class Task(_Model):
     """Calls that must be made, in any order."""
     customer_tools: list[str] | None = None
     """Which of the customer's tools they have. The default is all."""
+    documents: list[str] = []
+    """The ids of the documents that hold what the agent must know. Reports say which it never saw."""
     script: Script | None = None
     """Lets the scripted user play the task, with no model."""
     assertions: list[str] = []
