@@ -1,0 +1,58 @@
+"""Read a user's `documents/` folder of Markdown or text files."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from tau_domains.database import Record
+from tau_domains.documents.retrieval import PLAIN_INSTALL, RETRIEVALS
+from tau_domains.documents.search import with_search
+from tau_domains.documents.table import DOCUMENTS, Document
+from tau_domains.domain import Domain
+from tau_domains.errors import InputError, warn
+from tau_domains.text_files import MEGABYTE, read_text
+
+FOLDER = "documents"
+CHOICES = (PLAIN_INSTALL, *(name for name, found in RETRIEVALS.items() if found.tools and name != PLAIN_INSTALL))
+"""The configurations that a user's domain can have, with its default first."""
+
+_SUFFIXES = (".md", ".markdown", ".txt")
+_HEADING = re.compile(r"\A(?:---\n.*?\n---\n)?\s*#+[ \t]+([^\n]+)", re.DOTALL)  # after any front matter
+
+
+def read_documents(folder: Path) -> dict[str, Record]:
+    """Return the table of documents. An id is a file's path within the folder, without its suffix."""
+    paths = (path for path in sorted(folder.rglob("*")) if not path.is_dir())
+    table: dict[str, Record] = {}
+    taken: dict[str, str] = {}
+    skipped = []
+    for path in paths:
+        name = path.relative_to(folder)
+        if any(part.startswith(".") for part in name.parts):
+            continue
+        if path.suffix.lower() not in _SUFFIXES or not (content := read_text(path, MEGABYTE).strip()):
+            skipped.append(name.as_posix())
+            continue
+        heading = _HEADING.match(content)
+        document = Document(name.with_suffix("").as_posix(), heading[1].strip() if heading else name.stem, content)
+        if other := taken.get(document.file_name):
+            raise InputError(f"{path} would have the same name as {other}. Rename it.")
+        taken[document.file_name] = name.as_posix()
+        table[document.id] = {"title": document.title, "content": content}
+    if skipped:
+        more = f" and {len(skipped) - 3} more" if len(skipped) > 3 else ""
+        warn(
+            f"Left out of {folder}: {', '.join(skipped[:3])}{more}. A document must hold text and end in "
+            f"{', '.join(_SUFFIXES)}. Convert them, or move them elsewhere."
+        )
+    return dict(sorted(table.items()))
+
+
+def with_documents(domain: Domain, table: dict[str, Record], retrieval: str = PLAIN_INSTALL) -> Domain:
+    """Return the domain with this table of documents and the tools that search it. An empty table changes nothing."""
+    if not table:
+        return domain
+    for name in RETRIEVALS[retrieval].tools:
+        if name in domain.offered:
+            raise InputError(f"{domain.name} has a tool named {name}, as has the search of {FOLDER}/. Rename the tool.")
+    return with_search(replace(domain, tables={**domain.tables, DOCUMENTS: table}), RETRIEVALS[retrieval])
