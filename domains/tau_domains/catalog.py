@@ -20,8 +20,11 @@ DOMAINS: dict[str, dict[str, str]] = {
         "builtin": "tau_domains.telecom.builtin:TelecomGeneratedSource",
         "tau3": "tau_domains.telecom.sierra:TelecomTau3Source",
     },
+    "banking": {"tau3": "tau_domains.banking.source:BankingSource"},
 }
 """The `Source` class for each suite of each of our domains. A domain's first suite is its default."""
+ALIASES = {"banking_knowledge": "banking"}
+"""Upstream's names for our domains."""
 OWN_SUITE = "builtin"
 """The name of the only suite of a user's own domain."""
 
@@ -38,7 +41,7 @@ def find_source(
     if suite and (suite := suite.lower()) not in known_suites:
         raise unknown("suite", suite, known_suites)
     if is_ours(name):
-        return _our_source(name.lower(), suite, data, seed, options or {})
+        return _our_source(ALIASES.get(name.lower(), name.lower()), suite, data, seed, options or {})
     if not (folder := name and find_folder(name)):
         raise unknown("domain", name, dict.fromkeys([*DOMAINS, *installed()]))
     if suite not in (None, OWN_SUITE) or data:
@@ -51,7 +54,8 @@ def is_ours(name: str) -> bool:
     """Tell whether a name means one of our domains. A user's domain keeps a name that we took up later."""
     if name.lower() in RESERVED_NAMES:
         return True
-    return name.lower() in DOMAINS and not (Path(name, "tools.py").is_file() or name.lower() in installed())
+    known = name.lower() in DOMAINS or name.lower() in ALIASES
+    return known and not (Path(name, "tools.py").is_file() or name.lower() in installed())
 
 
 def _our_source(name: str, suite: str | None, data: Path | None, seed: int, options: Mapping[str, str]) -> Source:

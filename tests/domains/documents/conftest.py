@@ -1,0 +1,1 @@
+from support.banking import checkout as checkout
