@@ -154,9 +154,9 @@ class Database:
         return {(table, key) for table in self._written.keys() - self._ungraded for key in self._written[table]}
 
     def changes(self) -> Changes:
-        """Return the records that do differ from the base, sorted by table and id."""
+        """Return the records that do differ from the base, sorted by table and id. Ungraded ones are included."""
         changes: Changes = {}
-        for table, key in sorted(self.touched()):
+        for table, key in sorted((table, key) for table, records in self._written.items() for key in records):
             record = self._written[table][key]
             if not identical(record, self._base.get(table, {}).get(key)):
                 changes.setdefault(table, {})[key] = record

@@ -74,7 +74,10 @@ def upstreams_reward(domain, task, calls):
 
     if "state" not in task.graded:
         return all(any(matches(check, call) for call in calls) for check in task.required_calls)
-    return identical(*(domain.after(actions, task.setup).changes() for actions in (task.actions, calls)))
+    goal, state = (domain.after(actions, task.setup) for actions in (task.actions, calls))
+    return all(
+        identical(goal[table].get(key), state[table].get(key)) for table, key in goal.touched() | state.touched()
+    )
 
 
 @pytest.fixture(scope="session")

@@ -16,6 +16,9 @@ from tau_domains.database import identical
 from tau_domains.documents.retrieval import RETRIEVALS
 from tau_domains.documents.shell import INDEX, blocked, folder_of
 from tau_domains.documents.table import ids_in
+from tau_harness.grading.grader import Grader
+from tau_harness.suites.remembering import for_grading
+from tau_server.log import Event
 
 
 def sha256(text):
@@ -79,6 +82,18 @@ def test_every_recorded_call_gives_upstreams_result(reference, checkout):
         if not sequence["calls"][-1].get("off_schema"):
             assert json.dumps(changes(domain, task, db)) == json.dumps(sequence["changes"]), sequence["id"]
             assert upstreams_reward(domain, task, calls) == sequence["reward"], sequence["id"]
+
+
+def test_the_harnesss_grader_gives_upstreams_rewards(reference, checkout):
+    """It remembers results by the state that they came from, which must include what is unlocked."""
+    domain, tasks = load(checkout)
+    grader = Grader(for_grading(domain, timeout=60))
+    for sequence in vectors(reference, "calls")[:: 1 if EVERYTHING else 25]:
+        if not sequence["calls"][-1].get("off_schema"):
+            kinds = {"agent": "call", "customer": "customer_call"}
+            log = [Event(kind=kinds[c.side], name=c.name, arguments=c.arguments) for c in recorded_calls(sequence)]
+            verdict = grader.grade(tasks[sequence["task"]], [*log, Event(kind="end", ending="customer_left")], [])
+            assert (verdict.outcome == "passed") == sequence["reward"], sequence["id"]
 
 
 def test_every_recorded_search_gives_upstreams_result(reference, checkout):
