@@ -12,7 +12,7 @@ from tau_domains.domain import Domain
 from tau_domains.errors import InputError, warn
 from tau_domains.text_files import MEGABYTE, read_text
 
-FOLDER = "documents"
+DOCUMENTS_FOLDER = "documents"
 CHOICES = (PLAIN_INSTALL, *(name for name, found in RETRIEVALS.items() if found.tools and name != PLAIN_INSTALL))
 """The configurations that a user's domain can have, with its default first."""
 
@@ -54,5 +54,5 @@ def with_documents(domain: Domain, table: dict[str, Record], retrieval: str = PL
         return domain
     for name in RETRIEVALS[retrieval].tools:
         if name in domain.offered:
-            raise InputError(f"{domain.name} has a tool named {name}, as has the search of {FOLDER}/. Rename the tool.")
+            raise InputError(f"{domain.name} has a tool named {name}, which its documents need too. Rename the tool.")
     return with_search(replace(domain, tables={**domain.tables, DOCUMENTS: table}), RETRIEVALS[retrieval])

@@ -1,4 +1,4 @@
-"""Load a user's own domain from a folder with tools.py, policy.md, data.json and tasks.yaml."""
+"""Load a user's own domain from a folder with tools.py, policy.md, data.json, tasks.yaml and any documents/."""
 
 import re
 import sys
@@ -12,6 +12,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
+from tau_domains.database import Tables
+from tau_domains.documents.folder import DOCUMENTS_FOLDER, read_documents, with_documents
+from tau_domains.documents.retrieval import PLAIN_INSTALL
+from tau_domains.documents.table import DOCUMENTS
 from tau_domains.domain import Domain, digest
 from tau_domains.errors import InputError, suggestion
 from tau_domains.folder.data_file import RecordType, read_tables
@@ -35,7 +39,15 @@ class Folder:
     package: str | None = None
     """The name under which it is installed, if it is."""
 
-    def declaration(self) -> Domain:
+    def declaration(self, retrieval: str = PLAIN_INSTALL) -> Domain:
+        return with_documents(self._imported(), read_documents(self.path / DOCUMENTS_FOLDER), retrieval)
+
+    def restored(self, policy: str, tables: Tables, retrieval: str = PLAIN_INSTALL) -> Domain:
+        """Return today's tools over what a run stored, its documents included."""
+        domain = replace(self._imported(), policy=policy, tables=tables)
+        return with_documents(domain, tables.get(DOCUMENTS, {}), retrieval)
+
+    def _imported(self) -> Domain:
         code = self.path / "tools.py"
         version = _VERSION_LINE.search(read_text(code, 10 * MEGABYTE))
         check_version(version[1] if version else 1, VERSION, str(code))
@@ -48,8 +60,8 @@ class Folder:
         # It may be a copy of a built-in domain with tools added, so nothing is assumed of its speed.
         return replace(domain, edition=PLAIN, quick=False)
 
-    def domain(self) -> Domain:
-        domain = self.declaration()
+    def domain(self, retrieval: str = PLAIN_INSTALL) -> Domain:
+        domain = self._imported()
         policy = read_text(self.path / "policy.md", MEGABYTE).strip()
         if not policy:
             raise InputError(f"{self.path / 'policy.md'} is empty. Write in it the rules that the agent must keep.")
@@ -65,7 +77,8 @@ class Folder:
                 known = (f"{name}.{field}" for field in schema.get("properties", ()) if [field] != fields)
                 fix = f"Correct the name, or give the list to a record or to its type. {suggestion(place, known)}"
                 raise InputError(f"{self.path / 'tools.py'}: unordered names {place!r}, which is no list. {fix}")
-        return replace(domain, policy=policy, tables=tables)
+        documents = read_documents(self.path / DOCUMENTS_FOLDER)
+        return with_documents(replace(domain, policy=policy, tables=tables), documents, retrieval)
 
     @property
     def task_file(self) -> Path:

@@ -1,12 +1,15 @@
 """A user's folder of documents."""
 
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from support.commands import harness
 from support.documents import ask
 from tau_domains import Database, Domain, InputError, calculate, tool
+from tau_domains.catalog import find_source
 from tau_domains.documents.folder import read_documents, with_documents
 from tau_domains.documents.table import ids_in
 from tau_domains.errors import InputWarning
@@ -77,3 +80,18 @@ def test_a_tool_named_like_a_search_tool_is_refused():
 
     with pytest.raises(InputError, match="tool named grep"):
         with_documents(replace(SHOP, tools=[grep]), read_documents(folder({"a.md": "A"})))
+
+
+def test_a_domains_folder_gets_the_search_and_a_stored_run_keeps_its_documents():
+    assert harness("new", "shop").status == 0
+    plain = find_source("shop").domain()
+    shutil.move(folder({"late.md": "No refund after 30 days."}), "shop")
+    source = find_source("shop")
+    domain = source.domain()
+    assert list(domain.offered) == list(source.declaration().offered) == ["KB_search", "grep", *plain.offered]
+    run = harness("--server", "shop", "--agent", "oracle", "--json").json
+    assert run["passed"] == run["tasks"] > 0
+    shutil.rmtree("shop/documents")
+    restored = source.own.restored(domain.policy, domain.tables)
+    assert restored.digest == domain.digest != plain.digest
+    assert ids_in(ask(restored, "KB_search", query="refund").text) == ["late"]
