@@ -23,7 +23,7 @@ from tau_domains.documents.search import with_search
 from tau_domains.documents.table import DOCUMENTS
 from tau_domains.domain import Domain
 from tau_domains.errors import InputError, unknown
-from tau_domains.suites import download
+from tau_domains.suites import download, tau3_words
 from tau_domains.suites.checkout import not_empty
 from tau_domains.suites.edition import TAU3
 from tau_domains.suites.tau3 import Tau3Source
@@ -95,8 +95,20 @@ class BankingSource(Tau3Source):
     def task(self, domain: Domain, raw: dict[str, Any]) -> Task:
         return to_task(raw, domain.tables, documents_in_policy=REQUIRED_MARKER in domain.policy)
 
-    def texts(self) -> dict[str, str]:
+    def data_texts(self) -> dict[str, str]:
         return {name: self.read(path, not_empty) for name, path in _GUIDELINES.items()}
+
+    def word_files(self) -> list[str]:
+        return [*self._readers, tau3_words.AGENT_FILE, tau3_words.JUDGE_FILE]
+
+    def read_words(self) -> dict[str, str]:
+        docstrings = {
+            key: text for name, reader in self._readers.items() for key, text in self.read(name, reader).items()
+        }
+        specs = self.restored("", {TEXTS: docstrings}).specs
+        texts = {f"{side}_tools": json.dumps(list(specs[side].values())) for side in specs if specs[side]}
+        texts |= self.read(tau3_words.AGENT_FILE, tau3_words.agent_texts)
+        return texts | self.read(tau3_words.JUDGE_FILE, tau3_words.judge_texts)
 
     def path(self, name: str) -> str:
         return f"{files.ROOT}/{name}"
@@ -105,7 +117,8 @@ class BankingSource(Tau3Source):
         if not (data := self.data):
             return None
         known = download.checksums(self.suite)
-        single = [name for name in (self.path("db.json"), *self._readers, *_GUIDELINES.values()) if self.holds(name)]
+        code = self.word_files() if self.upstream_words else self._readers
+        single = [name for name in (self.path("db.json"), *code, *_GUIDELINES.values()) if self.holds(name)]
         names = [Path(n).name for n in single if hashlib.sha256(read_text(data / n).encode()).hexdigest() != known[n]]
         for folder, pattern in (("documents", "*.json"), ("tasks", "task_*.json"), ("prompts", "**/*.md")):
             path = data / self.path(folder)
@@ -195,4 +208,5 @@ def _upstreams_spec(tool: Tool, docstring: str) -> dict[str, Any]:
     if tool.schema["required"]:
         schema["required"] = tool.schema["required"]
     description = "\n\n".join(filter(None, [parsed.short_description, parsed.long_description]))
-    return {"description": description, "parameters": {**schema, "title": "parameters", "type": "object"}}
+    schema |= {"title": "parameters", "type": "object"}
+    return {"name": tool.name, "description": description, "parameters": schema}

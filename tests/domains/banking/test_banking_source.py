@@ -16,7 +16,8 @@ from tau_domains.banking.source import RERANKER_FILE, TOOLS_FILE
 from tau_domains.banking.texts import read_constant, read_tools
 from tau_domains.catalog import find_source
 from tau_domains.errors import InputError
-from tau_domains.suites import download
+from tau_domains.suites import download, tau3_words
+from tau_domains.suites.wording import choose_wording, wording_of
 
 
 @pytest.fixture
@@ -53,6 +54,16 @@ def test_without_upstreams_source_the_goals_are_the_same_and_the_file_is_named(r
     for task in list(tasks.values())[:: 1 if EVERYTHING else 8]:
         assert bare.after(task.actions, task.setup).changes() == whole.after(task.actions, task.setup).changes()
     assert source.texts().keys() == {"user_guidelines", "user_guidelines_tools"}
+
+
+def test_upstreams_wording_shows_the_tools_as_the_domain_does(checkout, monkeypatch):
+    monkeypatch.setattr(tau3_words, "AGENT_FILE", "LICENSE")
+    monkeypatch.setattr(tau3_words, "JUDGE_FILE", "LICENSE")
+    monkeypatch.setattr(tau3_words, "agent_texts", lambda _: {"agent": "A"})
+    monkeypatch.setattr(tau3_words, "judge_texts", lambda _: {"judge": "J"})
+    texts = choose_wording(find_source("banking", data=checkout, options={"retrieval": "bm25_grep"}), None).texts()
+    assert (wording_of(texts), texts["agent"], texts["judge"]) == ("upstream", "A", "J")
+    assert load(checkout)[0].with_texts(texts).digest == load(checkout)[0].digest
 
 
 def test_a_stored_run_needs_no_file(checkout):
