@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from pkgutil import resolve_name
 
+from tau_domains.documents.folder import has_documents
 from tau_domains.errors import InputError, unknown
 from tau_domains.folder.loader import RESERVED_NAMES, find_folder, installed
 from tau_domains.folder.source import FolderSource
@@ -47,7 +48,8 @@ def find_source(
     if suite not in (None, OWN_SUITE) or data:
         option = "--data" if suite in (None, OWN_SUITE) else f"--suite {suite}"
         raise InputError(f"{option} is for our own domains, not for {name}. Leave it out.")
-    return FolderSource(name, OWN_SUITE, None, seed, _chosen(FolderSource, name, options or {}), own=folder)
+    chosen = _chosen(FolderSource, name, options or {}) if options or has_documents(folder.path) else {}
+    return FolderSource(name, OWN_SUITE, None, seed, chosen, own=folder)
 
 
 def is_ours(name: str) -> bool:

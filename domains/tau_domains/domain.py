@@ -81,8 +81,12 @@ class Domain:
     """Tables that tools write, but that are no part of the state that is compared with a goal."""
     fill_policy: Callable[[str, Database], str] | None = None
     """Completes a policy that depends on the task, from the task's initial state. See `policy_for`."""
-    strict_faults: Callable[["Domain", Task, Sequence[Action]], list[str]] | None = None
-    """The stricter verdict's reasons to fail both sides' calls, in place of comparing states and required calls."""
+    objections_decide: bool = False
+    """For the stricter verdict, its `objections` take the place of comparing states and required calls."""
+    unwrap: Callable[[Action], Action] = lambda call: call
+    """Gives the call that a call stands for, where one tool runs others. Causes and findings name that one."""
+    refusal_prefixes: tuple[str, ...] = ()
+    """How the refusals start that its tools return as ordinary results."""
     edition: Edition = PLAIN
     mode: Mode = "default"
     quick: bool = False
@@ -155,6 +159,10 @@ class Domain:
     def writes(self, name: str, side: Side = "agent") -> bool:
         tool = self._find(name, side)
         return tool is not None and tool.writes
+
+    def worked(self, text: str, status: Status) -> bool:
+        """Tell from a call's result whether it did what was asked."""
+        return status == "ok" and not text.startswith(self.refusal_prefixes)
 
     def _find(self, name: str, side: Side) -> Tool | None:
         return self.sides[side].get(name) or next((t for t in self.unlisted if (t.name, t.side) == (name, side)), None)

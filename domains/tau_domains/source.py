@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from tau_domains.database import Tables
 from tau_domains.domain import Domain
+from tau_domains.errors import InputError
 from tau_domains.task import Task
 
 
@@ -26,6 +27,8 @@ class Source(ABC):
     """It is one of Sierra's releases, which is downloaded or read from `data`."""
     generated: ClassVar[bool] = False
     """Its data and tasks come from `seed`."""
+    own_words: ClassVar[bool] = True
+    """This project has descriptions of its tools. If not, they come from Sierra's files with either wording."""
     default_split: ClassVar[str] = "test"
     choices: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """The values that each of its `options` may have. The first is the default."""
@@ -49,6 +52,22 @@ class Source(ABC):
     def texts(self) -> dict[str, str]:
         """Return the prompts that come with the suite's data, by name."""
         return {}
+
+    def listed(self) -> Domain:
+        """Return the declaration with its tools described as `domain` describes them."""
+        return self.declaration()
+
+    @property
+    def lacking(self) -> str | None:
+        """A file of words that `data` lacks. Only agents that read nothing can run without it."""
+        return None
+
+    def refuse_if_lacking(self) -> None:
+        if self.data and self.lacking:
+            raise InputError(
+                f"{self.data / self.lacking} is missing, and without it only oracle, null and replay run on "
+                f"{self.name}. Point --data at a whole checkout, or remove --data to download the files."
+            )
 
     def altered(self) -> str | None:
         """Return a warning if the files are not those of the release that the suite names."""

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
@@ -120,7 +121,8 @@ class _Review:
             "ratings": dict.fromkeys(rubric, 0),
         }
         criteria = "\n".join(f"- {name}: {meaning}" for name, meaning in rubric.items())
-        self._prompt = PROMPT.format(criteria=criteria, form=json.dumps(form), policy=run.policy)
+        self._prompt = partial(PROMPT.format, criteria=criteria, form=json.dumps(form))
+        self._policy, self._task_policies = run.policy, run.task_policies
         self._result = Diagnosed(run=str(run.path))
         self._outages = 0
         self._troubles: set[str] = set()
@@ -187,7 +189,8 @@ class _Review:
 
     async def _ask(self, model: Model, episode: Episode) -> Diagnosis:
         case = self._transcript.evidence(self._run.tasks[episode.task], episode)
-        messages = [{"role": "system", "content": self._prompt}, {"role": "user", "content": case}]
+        prompt = self._prompt(policy=self._task_policies.get(episode.task, self._policy))
+        messages = [{"role": "system", "content": prompt}, {"role": "user", "content": case}]
         for _ in range(TRIES):
             reply = (await model.complete(messages, self._result.usage)).get("content") or ""
             if diagnosis := self._read(json_in(reply), model.role.model, episode):

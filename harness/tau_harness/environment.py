@@ -66,6 +66,7 @@ class Environment:
                 with naming_keywords():
                     await plan.check(self._unchecked[0])
                 self._unchecked.pop(0)
+            await plan.connect_search()  # each time, since a trainer may use a new event loop for each batch
         # A store of its own, so that a rollout which the trainer abandons is simply collected.
         session = await LocalControl(SessionStore(plan.benchmark.domain)).open(
             await plan.session_options(chosen, trial)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mcp.server import Server
 
     from tau_domains.source import Source
+    from tau_server.search_models import Endpoint
 
 app = App(name="tau-server", help_format="plaintext", default_parameter=Parameter(negative=()))
 
@@ -38,12 +39,16 @@ def serve(
     state: Path | None = None,
     idle: float = 3600,
     bridge: str | None = None,
+    embedder: str | None = None,
+    embedder_base_url: str | None = None,
+    reranker: str | None = None,
+    reranker_base_url: str | None = None,
     **options: str,
 ) -> None:
     """Serve a domain over MCP, with a private database for each session.
 
     Args:
-        name: retail, airline, telecom, an installed domain or a domain's folder.
+        name: retail, airline, telecom, banking, an installed domain or a domain's folder.
         suite: builtin, tau1 or tau3. The default is the domain's first suite.
         data: A checkout of Sierra's repository. Without it, tau1 and tau3 download their files.
         wording: Whose tool descriptions and schemas to list on tau1 and tau3. The default is upstream's.
@@ -56,7 +61,11 @@ def serve(
         state: Journal the sessions in this file, so that they survive a restart.
         idle: Seconds after which an unused session ends. 0 keeps sessions for ever.
         bridge: Over stdio, pass every call on to this MCP URL. With no domain named, it serves whichever runs there.
-        options: The settings that only some domains take, as for tau-harness: --mode and --policy on tau3's telecom.
+        embedder: openai/NAME, for a --retrieval with dense search.
+        embedder_base_url: Its OpenAI-compatible address, which must need no key.
+        reranker: openai/NAME, for a --retrieval with a reranker.
+        reranker_base_url: The same for the reranker.
+        options: The settings that only some domains take, as for tau-harness: --mode, --policy and --retrieval.
     """
     import anyio
 
@@ -64,6 +73,7 @@ def serve(
     from tau_domains.errors import InputError, closest
     from tau_domains.suites.wording import choose_wording
     from tau_server.public_url import checked_public_url
+    from tau_server.search_models import Endpoint
     from tau_server.sqlite import StorageError
 
     if bridge and (http or not bridge.startswith(("http://", "https://"))):
@@ -81,31 +91,35 @@ def serve(
         anyio.run(_bridge_any_run, bridge)
         return
     source = find_source(name, suite, data, seed, options)
+    if not bridge:
+        source.refuse_if_lacking()
+    models = {"embedder": Endpoint(embedder, embedder_base_url), "reranker": Endpoint(reranker, reranker_base_url)}
     # An entry for the bridge that names no wording was printed for a run with ours.
     source = choose_wording(source, wording or ("ours" if bridge else None), optional=bool(bridge))
     if http:
         try:
-            anyio.run(
-                _over_http, source, host, port, allow_host, public_url and checked_public_url(public_url), state, idle
-            )
+            public_url = public_url and checked_public_url(public_url)
+            anyio.run(_over_http, source, models, host, port, allow_host, public_url, state, idle)
         except StorageError as error:  # in opening the journal. Later ones are answers to requests
             raise InputError(str(error)) from None
     else:
-        anyio.run(_over_stdio, source, bridge, wording)
+        anyio.run(_over_stdio, source, models, bridge, wording)
 
 
-async def _over_stdio(source: "Source", bridge: str | None, wording: str | None) -> None:
+async def _over_stdio(source: "Source", models: "dict[str, Endpoint]", bridge: str | None, wording: str | None) -> None:
     from tau_domains.suites.wording import tool_texts, wording_of
     from tau_server.bridge import bridge_server
     from tau_server.mcp_servers import stdio_server
+    from tau_server.search_models import connected
     from tau_server.session_store import SessionStore
 
-    domain, texts = source.declaration() if bridge else source.domain(), tool_texts(source)
+    domain, texts = source.listed() if bridge else source.domain(), tool_texts(source)
     if bridge:
         server = bridge_server(domain.with_texts(texts), bridge, words_known=wording in (None, wording_of(texts)))
     else:
         server = stdio_server(SessionStore(domain.with_texts(texts)))
-    await _speak_on_stdio(server)
+    async with nullcontext() if bridge else connected(source, domain, models):
+        await _speak_on_stdio(server)
 
 
 async def _bridge_any_run(url: str) -> None:
@@ -137,6 +151,7 @@ async def _speak_on_stdio(server: "Server[Any]", *, tools_change: bool = False) 
 
 async def _over_http(
     source: "Source",
+    models: "dict[str, Endpoint]",
     host: str,
     port: int,
     allowed_hosts: Sequence[str],
@@ -150,6 +165,7 @@ async def _over_http(
     from tau_server import http
     from tau_server.control_client import TOKEN_VARIABLE
     from tau_server.journal import open_journal
+    from tau_server.search_models import connected
     from tau_server.session_store import SessionStore
     from tau_server.sqlite import lacks
 
@@ -162,8 +178,11 @@ async def _over_http(
         about |= {"wording": wording_of(texts), "unworded_digest": unworded.digest}
     if source.options:
         about["options"] = dict(source.options)
+    if names := {role: endpoint.model for role, endpoint in models.items() if endpoint.model}:
+        about["search_models"] = names
     warning = lacks(state) if state else None
     async with (
+        connected(source, domain, models),
         open_journal(state, domain.data_digest) if state else nullcontext() as journal,
         http.serve(SessionStore(domain, idle=idle, journal=journal), access, about) as url,
     ):

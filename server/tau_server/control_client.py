@@ -31,6 +31,8 @@ class SessionHandle(ABC):
     log: list[Event]
     url: str
     """Where an agent reaches the session over HTTP."""
+    scratch: dict[str, Any] | None = None
+    """The `Database.scratch` of a session in this process."""
 
     @property
     def ending(self) -> Ending | None:
@@ -82,6 +84,7 @@ class _LocalHandle(SessionHandle):
     def __init__(self, control: LocalControl, session: Session) -> None:
         self._sessions, self._session, self.id = control.sessions, session, session.id
         self.log, self.url = session.log, f"{control.url}/s/{session.id}/mcp"
+        self.scratch = session.db.scratch
 
     def client(self, info: types.Implementation) -> Client:
         session = self._session

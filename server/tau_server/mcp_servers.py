@@ -20,6 +20,7 @@ from tau_server.log import Event
 from tau_server.session import Session
 from tau_server.session_store import FullError, SessionStore
 from tau_server.sqlite import StorageError
+from tau_server.task_policy import own_policy
 from tau_server.tool_lists import MESSAGE, START, id_argument
 from tau_server.tool_lists import tool_list as tool_list
 
@@ -44,7 +45,10 @@ def session_server(domain: Domain, find: Callable[[Context], Session], *, policy
         _cancel_if_asked(ctx, [session])
         return await call_next(ctx)
 
-    server = build(list_tools, call, domain.policy if policy else None)
+    general = domain.policy_for(None) if policy else None
+    server = build(list_tools, call, general)
+    if general and domain.fill_policy:
+        server.middleware.append(own_policy(general, find))
     server.middleware.append(watch)
     return server
 
@@ -103,7 +107,7 @@ def shared_server(sessions: SessionStore, *, policy: bool) -> Server[Any]:
         _cancel_if_asked(ctx, sessions.episodes())
         return await call_next(ctx)
 
-    server = build(list_tools, call, sessions.domain.policy if policy else None)
+    server = build(list_tools, call, sessions.domain.policy_for(None) if policy else None)
     server.middleware.append(watch)
     return server
 
@@ -128,7 +132,7 @@ def stdio_server(sessions: SessionStore) -> Server[Any]:
             return Result(_welcome(session))
         return await _call(ctx, session, name, arguments, hurry=True)
 
-    return build(list_tools, call, sessions.domain.policy)
+    return build(list_tools, call, sessions.domain.policy_for(None))
 
 
 def build(
@@ -205,7 +209,7 @@ def _version() -> str:
 
 def _welcome(session: Session) -> str:
     options = session.options
-    policy = flaky.with_note(session.domain.policy, options.flaky) if options.policy else None
+    policy = flaky.with_note(session.domain.policy_for(options.setup), options.flaky) if options.policy else None
     solo = bool(options.finishing_tool)
     briefing = prompts.briefing(policy, messaging=options.messaging, solo=solo, steps=options.steps_given)
     openings = (prompts.opening(event.text, solo=solo) for event in session.log if event.kind == "customer")

@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from support.banking import make_checkout
 from support.commands import harness
 from support.recorded_requests import checkouts, play, recorded_cases, recorded_requests, recorded_specs
+from tau_domains.banking.source import BankingSource
 from tau_domains.catalog import find_source
 from tau_domains.suites import download, tau3_words
 from tau_domains.suites.tau1 import Tau1Source
@@ -55,9 +57,9 @@ def words_in_recordings(reference, source):
     }
 
 
-def compare(provider, cases, data):
+def compare(provider, cases, data, *flags):
     """Assert that the rewards and the requests are upstream's, and count the requests by role."""
-    sent, episodes = play(provider, cases, "--data", data, "--wording", "upstream")
+    sent, episodes = play(provider, cases, "--data", data, "--wording", "upstream", *flags)
     same = Counter()
     for case in cases:
         task = str(case["task"])
@@ -114,6 +116,33 @@ def test_telecoms_requests_are_sent_given_the_recorded_words(reference, provider
     assert compare(provider, cases if EVERYTHING else cases[:1], reference / "tau3")["user"] > 0
 
 
+def compare_banking(provider, cases, data):
+    return sum(compare(provider, [case], data, "--retrieval", case["retrieval"]).total() for case in cases)
+
+
+def test_bankings_61_requests_are_sent_from_a_real_checkout(reference, provider):
+    cases = cases_of(reference, "tau3", "banking", "tool-calling")
+    assert (len(cases), compare_banking(provider, cases, checkouts() / "tau3")) == (6, 61)
+
+
+def test_bankings_requests_are_sent_given_the_recorded_words(reference, tmp_path, provider, monkeypatch):
+    retail = find_source("retail", "tau3", reference / "tau3")
+    prompts = {name: text for name, text in words_in_recordings(reference, retail).items() if name != "agent_tools"}
+    read = BankingSource.read
+    # The checkout is made of the recorded docstrings, and has no files of prompts.
+    monkeypatch.setattr(BankingSource, "word_files", lambda _source: [])
+    monkeypatch.setattr(
+        BankingSource,
+        "read",
+        lambda source, name, parse: (
+            prompts if name in (tau3_words.AGENT_FILE, tau3_words.JUDGE_FILE) else read(source, name, parse)
+        ),
+    )
+    cases = cases_of(reference, "tau3", "banking", "tool-calling")
+    chosen = cases if EVERYTHING else [case for case in cases if case["retrieval"] == "golden_retrieval"]
+    assert compare_banking(provider, chosen, make_checkout(reference, tmp_path / "tau3")) == (61 if EVERYTHING else 16)
+
+
 @pytest.mark.parametrize("mode", ["solo", "plan"])
 def test_telecoms_other_modes_have_upstreams_prompts_from_a_real_checkout(mode, provider):
     server, data = provider(lambda request: "###STOP###" if request.model == "user" else [("done", {})]), checkouts()
@@ -130,7 +159,8 @@ def test_telecoms_other_modes_have_upstreams_prompts_from_a_real_checkout(mode, 
 
 
 @pytest.mark.parametrize(
-    ("suite", "domain"), [*((s, d) for s in ("tau1", "tau3") for d in DOMAINS), ("tau3", "telecom")]
+    ("suite", "domain"),
+    [*((s, d) for s in ("tau1", "tau3") for d in DOMAINS), ("tau3", "telecom"), ("tau3", "banking")],
 )
 def test_every_file_with_words_has_a_checksum(suite, domain):
     source = find_source(domain, suite)

@@ -3,7 +3,7 @@
 from tau_domains.banking.policy import with_required_documents
 from tau_domains.banking.records import UNLOCKED
 from tau_domains.banking.tools import customers, discovery, self_service
-from tau_domains.banking.verdict import strict_faults
+from tau_domains.banking.verdict import objections
 from tau_domains.domain import Domain
 
 domain = Domain(
@@ -24,5 +24,9 @@ domain = Domain(
     unlisted=[discovery.under_own_name(tool) for tool in (discovery.AGENT_TOOLS | discovery.CUSTOMER_TOOLS).values()],
     ungraded=[UNLOCKED],
     fill_policy=with_required_documents,
-    strict_faults=strict_faults,
+    objections=objections,
+    objections_decide=True,
+    unwrap=discovery.unwrap,
+    refusal_prefixes=("Error: ", "Failed to "),
+    needs_no_consent=[*discovery.PREPARATIONS, customers.log_verification.name],
 )

@@ -46,6 +46,7 @@ _RETRIEVALS = {**RETRIEVALS, "AllTools": RETRIEVALS["alltools"]}
 
 class BankingSource(Tau3Source):
     edition = replace(TAU3, shown_schemas={})
+    own_words = False
     choices: ClassVar[Mapping[str, tuple[str, ...]]] = {"retrieval": tuple(_RETRIEVALS)}
 
     @property
@@ -54,19 +55,19 @@ class BankingSource(Tau3Source):
 
     @property
     def lacking(self) -> str | None:
-        """A file of upstream's words that the checkout lacks. Only agents that read no text can run without it."""
         return next((name for name in self._readers if self.data and not self.holds(name)), None)
 
     def declaration(self) -> Domain:
         return self.restored("", {})
 
+    def listed(self) -> Domain:
+        return self.restored("", {TEXTS: self._read_texts()})
+
     def domain(self) -> Domain:
         tables = self.read(self.path("db.json"), _tables)
         documents = (self._read_in("documents", name, _document) for name in self._names("documents", "*.json"))
         tables[DOCUMENTS] = dict(sorted(documents, key=lambda pair: pair[0]))
-        for name, reader in self._readers.items():
-            if not self.data or self.holds(name):
-                tables[TEXTS] |= self.read(name, reader)
+        tables[TEXTS] = self._read_texts()
         policy = make_policy(self.retrieval, lambda name: self._read_in("prompts", name, not_empty), tables[DOCUMENTS])
         return self.restored(policy, tables)
 
@@ -132,6 +133,11 @@ class BankingSource(Tau3Source):
             f"In {data}, Sierra's files have been changed ({', '.join(names)}), so the score may not be "
             f"{self.suite}'s. Check out commit {commit}, or remove --data."
         )
+
+    def _read_texts(self) -> dict[str, Record]:
+        """Return the words in those of upstream's Python files that are there."""
+        found = (self.read(name, read) for name, read in self._readers.items() if not self.data or self.holds(name))
+        return {key: text for texts in found for key, text in texts.items()}
 
     @cached_property
     def _readers(self) -> dict[str, Callable[[str], dict[str, Record]]]:

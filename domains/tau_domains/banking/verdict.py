@@ -19,11 +19,6 @@ from tau_domains.task import Action, CallCheck, Task
 
 _VERIFICATIONS = "verification_history"
 _BANK_TABLES = [name for name in TABLES if name not in (CALLED, GIVEN, CUSTOMER_CALLS, TRANSFER_REQUESTS)]
-_WRAPPERS = {
-    discovery.call_discoverable_agent_tool.name: "agent_tool_name",
-    discovery.call_discoverable_user_tool.name: "discoverable_tool_name",
-}
-_PREPARATIONS = (discovery.unlock_discoverable_agent_tool.name, discovery.give_discoverable_user_tool.name)
 _REQUEST, _VERIFY = customers.request_human_agent_transfer.name, customers.log_verification.name
 _AGENT_WRITES = {name for name, tool in discovery.AGENT_TOOLS.items() if tool.writes} | {
     customers.change_user_email.name
@@ -37,13 +32,14 @@ class _Played(NamedTuple):
     """The calls that were not turned down, each under the name of the tool that ran."""
 
 
-def strict_faults(domain: Domain, task: Task, calls: Sequence[Action]) -> list[str]:
+def objections(domain: Domain, task: Task, calls: Sequence[Action]) -> list[str]:
     """Say why these calls, of both sides and in order, fail the task's state or required calls. No search is run."""
     played = _play(domain, task, calls)
     if "state" not in task.graded:
-        return list(_call_faults(task, played.worked))
-    goal = _play(domain, task, task.actions)
-    return [*_state_faults(domain, task, goal.db, played.db), *_step_faults(goal.worked, played.worked)]
+        return [*_missing_calls(task, played.worked), *_other_call_faults(task, played.worked)]
+    goals = (_play(domain, task, actions) for actions in (task.actions, *task.alternatives))
+    faults = ([*_state_faults(domain, task, g.db, played.db), *_step_faults(g.worked, played.worked)] for g in goals)
+    return [*min(faults, key=len), *_missing_calls(task, played.worked)]
 
 
 def _play(domain: Domain, task: Task, calls: Iterable[Action]) -> _Played:
@@ -51,16 +47,13 @@ def _play(domain: Domain, task: Task, calls: Iterable[Action]) -> _Played:
     for call in calls:
         if not (domain.search and call.name in domain.search.retrieval.tools):
             result = domain.call(db, call.name, call.arguments, call.side)
-            if result.status == "ok" and not result.text.startswith(("Error: ", "Failed to ")):
-                worked.append(_unwrapped(call))
+            if domain.worked(*result):
+                worked.append(discovery.unwrap(call))
     return _Played(db, worked)
 
 
-def _unwrapped(call: Action | CallCheck) -> Action:
-    if call.name not in _WRAPPERS:
-        return Action(name=call.name, arguments=call.arguments, side=call.side)
-    arguments = json.loads(call.arguments.get("arguments", "{}"))
-    return Action(name=call.arguments[_WRAPPERS[call.name]], arguments=arguments or {}, side=call.side)
+def _unwrapped(check: CallCheck) -> Action:
+    return discovery.unwrap(Action(name=check.name, arguments=check.arguments, side=check.side))
 
 
 def _state_faults(domain: Domain, task: Task, goal: Database, state: Database) -> Iterator[str]:
@@ -114,11 +107,11 @@ def _request_faults(reference: Sequence[Action], worked: Sequence[Action]) -> It
         yield f"A transfer was due after the customer's request {due} for a human, and they made {made}."
 
 
-def _call_faults(task: Task, worked: list[Action]) -> Iterator[str]:
+def _missing_calls(task: Task, worked: list[Action]) -> Iterator[str]:
     """Match each required call with a call of its own that worked, by the time of the transfer."""
     left = _until_transfer(worked)
     for check in task.required_calls:
-        if check.name in (*_PREPARATIONS, _REQUEST):
+        if check.name in (*discovery.PREPARATIONS, _REQUEST):
             continue
         due = _unwrapped(check)
         keys = due.arguments if check.compare is None else [key for key in check.compare if key in due.arguments]
@@ -130,6 +123,9 @@ def _call_faults(task: Task, worked: list[Action]) -> Iterator[str]:
         else:
             given = ", ".join(f"{key}={due.arguments[key]!r}" for key in list(keys)[:1])
             yield f"{due.name}({given}{', ...' if len(keys) > 1 else ''}) was due, and no such call worked."
+
+
+def _other_call_faults(task: Task, worked: list[Action]) -> Iterator[str]:
     extra = Counter(call.name for call in worked) - Counter(_unwrapped(call).name for call in task.required_calls)
     yield from (f"{name} was not due." for name in extra if name in _AGENT_WRITES)
     yield from _request_faults(task.actions, worked)

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pooch
@@ -44,6 +45,14 @@ class DenseIndex:
         # einsum stays on this thread. For so small a product, the threads of BLAS cost more than they save.
         scores: list[float] = np.einsum("ij,j->i", self.vectors, vector).tolist()
         return scores
+
+
+def vectors_in(body: Any) -> list[Any]:
+    """Return the vectors of a response in OpenAI's format, in the order of the texts, or none if it has another."""
+    try:
+        return [entry["embedding"] for entry in sorted(body["data"], key=lambda entry: entry.get("index") or 0)]
+    except (LookupError, TypeError, AttributeError):
+        return []
 
 
 async def build_index(embedder: Embedder, texts: Sequence[str], progress: Progress | None = None) -> DenseIndex:

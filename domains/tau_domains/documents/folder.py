@@ -22,15 +22,12 @@ _HEADING = re.compile(r"\A(?:---\n.*?\n---\n)?\s*#+[ \t]+([^\n]+)", re.DOTALL)  
 
 def read_documents(folder: Path) -> dict[str, Record]:
     """Return the table of documents. An id is a file's path within the folder, without its suffix."""
-    paths = (path for path in sorted(folder.rglob("*")) if not path.is_dir())
     table: dict[str, Record] = {}
     taken: dict[str, str] = {}
     skipped = []
-    for path in paths:
+    for path in _files(folder):
         name = path.relative_to(folder)
-        if any(part.startswith(".") for part in name.parts):
-            continue
-        if path.suffix.lower() not in _SUFFIXES or not (content := read_text(path, MEGABYTE).strip()):
+        if not (content := _content(path)):
             skipped.append(name.as_posix())
             continue
         heading = _HEADING.match(content)
@@ -46,6 +43,20 @@ def read_documents(folder: Path) -> dict[str, Record]:
             f"{', '.join(_SUFFIXES)}. Convert them, or move them elsewhere."
         )
     return dict(sorted(table.items()))
+
+
+def has_documents(domain_folder: Path) -> bool:
+    return any(map(_content, _files(domain_folder / DOCUMENTS_FOLDER)))
+
+
+def _files(folder: Path) -> list[Path]:
+    """List a folder's files at any depth, apart from hidden ones."""
+    paths = (path for path in sorted(folder.rglob("*")) if not path.is_dir())
+    return [path for path in paths if not any(part.startswith(".") for part in path.relative_to(folder).parts)]
+
+
+def _content(path: Path) -> str:
+    return read_text(path, MEGABYTE).strip() if path.suffix.lower() in _SUFFIXES else ""
 
 
 def with_documents(domain: Domain, table: dict[str, Record], retrieval: str = PLAIN_INSTALL) -> Domain:

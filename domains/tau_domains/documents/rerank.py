@@ -5,16 +5,18 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 
 from tau_domains.documents.table import Hit
+from tau_domains.errors import Refusal
 
 Rerank = Callable[[str], Awaitable[str]]
 """Sends one user message and returns the reply's text. It does its own retrying, and raises when it gives up."""
 
-ANSWER_SCHEMA = {
+_ANSWER_SCHEMA = {
     "type": "object",
     "properties": {"relevance_score": {"type": "integer"}},
     "required": ["relevance_score"],
     "additionalProperties": False,
 }
+RESPONSE_FORMAT = {"type": "json_schema", "json_schema": {"name": "rating", "schema": _ANSWER_SCHEMA, "strict": True}}
 """The form of reply to ask the model for. A bare number is understood too."""
 PROMPT = """Rate from 0 to 10 how well the document answers the query. Reply as {{"relevance_score": N}}.
 
@@ -37,6 +39,8 @@ async def reranked(rerank: Rerank, prompt: str, query: str, hits: Sequence[Hit],
     requests = (rerank(prompt.format(query, hit.document.content)) for hit in hits)
     rated = []
     for hit, reply in zip(hits, await asyncio.gather(*requests, return_exceptions=True), strict=True):
+        if isinstance(reply, Refusal) and len(query) < len(hit.document.content):  # so it is not the agent's doing
+            raise ValueError(f"the document {hit.document.id} is too long for the reranker")
         if isinstance(reply, BaseException):
             raise reply
         if not (found := _RATING.search(reply)):

@@ -3,8 +3,9 @@
 import asyncio
 import threading
 import time
-from collections.abc import Coroutine, Sequence
+from collections.abc import Collection, Coroutine, Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -13,17 +14,20 @@ from tau_domains.database import Database
 from tau_domains.documents import rerank as reranking
 from tau_domains.documents.bm25 import BM25Index
 from tau_domains.documents.grep import Grep
-from tau_domains.documents.retrieval import Retrieval
+from tau_domains.documents.retrieval import RERANKER, Retrieval
 from tau_domains.documents.shell import Shell
 from tau_domains.documents.table import DOCUMENTS, Document, Hit, best, documents_of, format_hits
 from tau_domains.domain import Domain
-from tau_domains.errors import Refusal
+from tau_domains.errors import InputError, Refusal
 from tau_domains.tools import Tool
 
 if TYPE_CHECKING:
-    from tau_domains.documents.dense import DenseIndex, Embedder, Progress
+    from tau_domains.documents.dense import DenseIndex, Embedder, Progress, Vectors
 
 T = TypeVar("T")
+
+SCRATCH: ContextVar[dict[str, Any]] = ContextVar("scratch")
+"""The `Database.scratch` of the session that is searching, by which a model's cost goes to the right episode."""
 
 
 class Search:
@@ -51,21 +55,37 @@ class Search:
         """Whether it offers `shell`, but the extra `banking` is not installed."""
         return "shell" in self.retrieval.tools and find_spec("bashkit") is None
 
+    @property
+    def roles(self) -> dict[str, str]:
+        """The models that it needs, each with upstream's choice for it."""
+        needed = {"embedder": self.retrieval.embedder, "reranker": RERANKER if self.retrieval.reranked else None}
+        return {role: model for role, model in needed.items() if model}
+
+    @property
+    def vectors(self) -> "Vectors | None":
+        """The documents' vectors, once they are embedded."""
+        return self._dense.vectors if self._dense else None
+
     async def connect(
         self,
         embedder: "Embedder | None" = None,
         rerank: reranking.Rerank | None = None,
         progress: "Progress | None" = None,
+        vectors: "Vectors | None" = None,
     ) -> None:
         """Take the models that the configuration needs, and embed the documents that are not in the cache.
 
-        The models are always called on this event loop. Until then, a search that needs one crashes.
+        The models are always called on this event loop. Until then, a search that needs one crashes. With the
+        `vectors` of an earlier connection to the same embedder, the cache is not used.
         """
         self._loop, self._rerank = asyncio.get_running_loop(), rerank
         if embedder and self.retrieval.embedder:
-            from tau_domains.documents.dense import build_index  # numpy is slow to import
+            from tau_domains.documents.dense import DenseIndex, build_index  # numpy is slow to import
 
-            self._dense = await build_index(embedder, [document.content for document in self.documents], progress)
+            texts = [document.content for document in self.documents]
+            self._dense = (
+                await build_index(embedder, texts, progress) if vectors is None else DenseIndex(embedder, vectors)
+            )
 
     def ranked(self, query: str, dense: bool, k: int | None = None) -> str:
         """Return the best documents as text. As upstream, `k` can only shorten the list."""
@@ -117,6 +137,7 @@ class Search:
             Args:
                 query: What to look for.
             """
+            SCRATCH.set(db.scratch)
             return self.ranked(query, dense=retrieval.embedder is not None)
 
         def KB_search_bm25(db: Database, query: str, k: int = 10) -> str:
@@ -135,6 +156,7 @@ class Search:
                 query: What to look for.
                 k: How many documents to return, up to 10.
             """
+            SCRATCH.set(db.scratch)
             return self.ranked(query, dense=True, k=int(k))
 
         def grep(db: Database, pattern: str) -> str:
@@ -157,6 +179,18 @@ class Search:
 
         known = {tool.name: tool for tool in map(Tool, (KB_search, KB_search_bm25, KB_search_dense, grep, shell))}
         return [known[name] for name in retrieval.tools]
+
+
+def refuse_unmet_needs(search: Search, given: Collection[str], without: str, *, published: bool) -> None:
+    """Raise `InputError` if the extra or a role's model is missing. `without` is a command that needs neither."""
+    needs = [
+        f"--{role} PROVIDER/MODEL (upstream's is {model})" for role, model in search.roles.items() if role not in given
+    ]
+    if search.lacks_shell:
+        needs.append("the shell (pip install 'tau-harness[banking]')")
+    if needs:
+        caution = ", though its score is not comparable with the leaderboard's" if published else ""
+        raise InputError(f"This --retrieval needs {' and '.join(needs)}. This works without{caution}: {without}")
 
 
 def with_search(domain: Domain, retrieval: Retrieval, **wording: str) -> Domain:

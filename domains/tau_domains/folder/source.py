@@ -1,8 +1,12 @@
 """Load a user's own domain from its folder."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar
 
+from tau_domains.database import Tables
+from tau_domains.documents.folder import CHOICES, DOCUMENTS_FOLDER
 from tau_domains.domain import Domain
 from tau_domains.errors import InputError
 from tau_domains.folder.loader import Folder
@@ -15,11 +19,19 @@ from tau_domains.task import Task
 class FolderSource(Source):
     own: Folder = field(kw_only=True)
 
+    choices: ClassVar[Mapping[str, tuple[str, ...]]] = {"retrieval": CHOICES}
+
     def declaration(self) -> Domain:
-        return self.own.declaration()
+        return self.own.declaration(**self.options)
+
+    def restored(self, policy: str, tables: Tables) -> Domain:
+        return self.own.restored(policy, tables, **self.options)
 
     def domain(self) -> Domain:
-        return self.own.domain()
+        domain = self.own.domain(**self.options)
+        if self.options and not domain.search:
+            raise InputError(f"{self.folder / DOCUMENTS_FOLDER} holds no documents. Add some, or remove --retrieval.")
+        return domain
 
     def tasks(self, domain: Domain, split: str | None = None, count: int | None = None) -> list[Task]:
         if split:

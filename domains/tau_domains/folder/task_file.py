@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
+from tau_domains.documents.table import DOCUMENTS
 from tau_domains.domain import Domain, Result
-from tau_domains.errors import InputError, warn
+from tau_domains.errors import InputError, suggestion, warn
 from tau_domains.folder.task_reader import TaskReader, always_transfers, task_schema
 from tau_domains.folder.validate import Shape
 from tau_domains.folder.yaml_reader import Document, FieldError, check_version, is_json, read_document, within
@@ -104,6 +105,10 @@ def contradiction(task: Task, domain: Domain) -> tuple[str, str] | None:
         return "handoff", "forbids a hand-off, but its actions make one. Remove one or the other."
     if task.customer and not any(task.customer in table for table in (*domain.tables.values(), *task.setup.values())):
         return "customer", f"is for {task.customer}, who is not in the data. Check the id, --suite and --seed."
+    known = domain.tables.get(DOCUMENTS, {})
+    if absent := [key for key in task.documents if key not in known]:
+        fix = suggestion(absent[0], known) if known else "Put the documents in documents/."
+        return "documents", f"requires {absent[0][:100]!r}, which is not the id of a document. {fix}"
     return _customer_contradiction(task) or _state_contradiction(task, domain)
 
 

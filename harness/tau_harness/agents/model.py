@@ -41,7 +41,7 @@ def model_agent(setup: AgentSetup) -> Agent:
     async def start(context: AgentContext) -> AsyncIterator[Reply]:
         async with context.tools() as tools:
             asked = EpisodeModel(model, context.episode)
-            own = suite.system_prompt(policy, context.told) + rest
+            own = suite.system_prompt(context.policy, context.told) + rest
             if pool:
                 own += draw(pool, Chance("examples", setup.settings.seed, context.episode.task, context.episode.trial))
             yield (

@@ -1,5 +1,6 @@
 """Fill in everything about an episode that follows from its log."""
 
+from tau_domains.documents.seen import what_was_seen
 from tau_domains.domain import Domain
 from tau_domains.task import Task
 from tau_harness.analysis.causes import cause
@@ -7,7 +8,8 @@ from tau_harness.analysis.conduct import Conduct
 from tau_harness.analysis.disagreement import disagreement
 from tau_harness.analysis.doubts import doubts_in
 from tau_harness.grading.grader import Grader
-from tau_harness.results.types import Episode
+from tau_harness.results.types import DocumentsSeen, Episode, SearchMade
+from tau_server.log import Event
 
 
 class Assessor:
@@ -29,5 +31,14 @@ class Assessor:
         episode.strict = strict.grade(task, log, episode.judgements) if strict else None
         episode.doubts |= doubts_in(log)
         episode.findings = self._conduct.findings(task, log)
+        episode.documents = self._documents_seen(task, log)
         episode.disagreement = disagreement(task, episode, self.domain, strict) if strict else []
         episode.cause = cause(task, episode, self.grader) if episode.outcome == "failed" else None
+
+    def _documents_seen(self, task: Task, log: list[Event]) -> DocumentsSeen | None:
+        tools = self.domain.search.retrieval.tools if self.domain.search else ()
+        calls = {step: event for step, event in enumerate(log) if event.kind == "call" and event.name in tools}
+        if not (seen := what_was_seen(self.domain, task, ((e.name, e.arguments, e.text) for e in calls.values()))):
+            return None
+        searches = [SearchMade(step=step, **made._asdict()) for step, made in zip(calls, seen.searches, strict=True)]
+        return DocumentsSeen(searches=searches, unseen=seen.unseen, partly_seen=seen.partly_seen)

@@ -82,7 +82,7 @@ class _Failure:
     def refused_write(self) -> Finding | None:
         """A call that was due was tried, and the backend turned it down."""
         for step, event in enumerate(self._log):
-            if event.kind not in CALLS or event.status == "ok":
+            if event.kind not in CALLS or self._grader.domain.worked(event.text, event.status):
                 continue
             tried = _as_read(event.action, self._grader.domain)
             named = self._named(tried)
@@ -183,6 +183,7 @@ def _as_read(action: Action, domain: Domain) -> Action:
             return {key: declared(item, keys[key]) for key, item in value.items() if key in keys}
         return value
 
+    action = domain.unwrap(action)
     tool = domain.sides[action.side].get(action.name)
     if not tool or domain.edition.has(Quirk.EXTRA_KEYS_KEPT):
         return action

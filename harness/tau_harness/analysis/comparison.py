@@ -175,10 +175,11 @@ def _check_same_tasks(a: Summary, tasks_a: dict[str, Task], b: Summary, tasks_b:
     ignored = ["source", "kind"]
     if a.identity.get("versions") != b.identity.get("versions") and not SUITES[a.suite].upstream:
         ignored += ["script", "instruction"]  # a later release may word a generated task differently
-    modes_differ = len({s.identity.get("options", {}).get("mode") for s in (a, b)} - {None}) > 1
+    options_a, options_b = (summary.identity.get("options", {}) for summary in (a, b))
+    options_differ = any(options_b.get(name, value) != value for name, value in options_a.items())
     for task, ours in tasks_a.items():
-        if task not in tasks_b or (modes_differ and ours.source and ours.source == tasks_b[task].source):
-            continue  # each mode converts the same task in its own way
+        if task not in tasks_b or (options_differ and ours.source and ours.source == tasks_b[task].source):
+            continue  # a mode or a retrieval may convert the same task in its own way
         graded = (name for name in Task.model_fields if name not in ignored)
         if field := next((name for name in graded if getattr(ours, name) != getattr(tasks_b[task], name)), None):
             raise InputError(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from tau_domains.database import Tables
 from tau_domains.domain import Domain
 from tau_domains.suites.edition import Quirk
-from tau_domains.task import Task
+from tau_domains.task import Note, Task
 from tau_harness.grading.checks import as_text
 from tau_harness.grading.grader import Grader
 from tau_harness.grading.said import said_by_substring
@@ -36,6 +36,8 @@ def disagreement(task: Task, episode: Episode, domain: Domain, strict_grader: Gr
     reasons = [f"Hand-off: upstream does not grade transfers. {fault}{slip}" for fault in faults]
     if "outputs" in task.graded:
         reasons += [_output(output, episode) for output in task.outputs if _only_one_misses(output, upstream, strict)]
+    if strict_grader.by_objections:
+        return reasons + _by_objections(upstream, strict_grader.objections(task, episode.log))
     if "state" in task.graded and bool(upstream.differences) != bool(strict.differences):
         reasons += _state(task, episode, domain, strict_grader.setup(task))
     objections = [note.text for note in strict_grader.objections(task, episode.log) if note.text not in faults]
@@ -46,6 +48,18 @@ def disagreement(task: Task, episode: Episode, domain: Domain, strict_grader: Gr
     if upstream.parts.get("calls") and strict.parts.get("calls") is False:
         reasons.append("Required call: upstream counts one that failed, or that the other side made.")
     return reasons or [f"Quirk: {reason}" for reason in strict.reasons]
+
+
+def _by_objections(upstream: Verdict, objections: list[Note]) -> list[str]:
+    if objections:
+        return [f"Objection: upstream's comparison lets this through. {note.text}" for note in objections]
+    if upstream.parts.get("state") is False and upstream.differences:
+        places = ", ".join(difference.place for difference in upstream.differences[:3])
+        more = f" and {len(upstream.differences) - 3} more" if upstream.differences[3:] else ""
+        return [f"Harmless: the calls had the right effect, but upstream wants an exact match in {places}{more}."]
+    if upstream.parts.get("calls") is False:
+        return ["Harmless: the calls had the right effect, but upstream wants the reference's, letter for letter."]
+    return []
 
 
 def _only_one_misses(output: str, upstream: Verdict, strict: Verdict) -> bool:

@@ -43,6 +43,8 @@ class Keywords(Settings):
     agent_params: str | Mapping[str, Any] | None = None
     user_params: str | Mapping[str, Any] | None = None
     judge_params: str | Mapping[str, Any] | None = None
+    embedder_params: str | Mapping[str, Any] | None = None
+    reranker_params: str | Mapping[str, Any] | None = None
     out: Place | None = None
     resume: Place | None = None
     metric: str | Callable[[Any], float | None] | Sequence[str | Callable[[Any], float | None]] = ()

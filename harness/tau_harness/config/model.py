@@ -1,4 +1,4 @@
-"""Describe how the model of one role is called: the agent's, the user's, the judge's or the writer's."""
+"""Describe how the model of one role is called, such as the agent's, the user's, the judge's or the embedder's."""
 
 import json
 import re
@@ -31,10 +31,15 @@ class ModelConfig:
     @classmethod
     def of(cls, settings: Settings, name: str, default_temperature: float | None) -> "ModelConfig":
         params = params_of(settings, name)
-        if (temperature := getattr(settings, f"{name}_temperature")) is not None:
+        if (temperature := getattr(settings, f"{name}_temperature", None)) is not None:
             params["temperature"] = temperature
         url, key_var = getattr(settings, f"{name}_base_url"), getattr(settings, f"{name}_key_var")
         return cls(name, getattr(settings, name), url, key_var, params, default_temperature)
+
+    @property
+    def embeds(self) -> bool:
+        """Whether it gives vectors, and not messages."""
+        return self.name == "embedder"
 
     @property
     def sent(self) -> dict[str, Any]:
@@ -92,7 +97,7 @@ def params_of(settings: Settings, role: str) -> dict[str, Any]:
         value = None
     if not isinstance(value, dict):
         raise InputError(f"""--{role}-params is not a JSON object. Write it like {quote('{"max_tokens": 1000}')}.""")
-    if reserved := [key for key in ("model", "messages", "tools") if value.get(key)]:
+    if reserved := [key for key in ("model", "messages", "tools", "input") if value.get(key)]:
         raise InputError(f"--{role}-params has {reserved[0]}, which the harness sets itself. Leave it out.")
     for name, given in value.items():
         if given is not None and (wanted := _wanted(name, given)):

@@ -21,6 +21,8 @@ class Need(Enum):
     ADDRESS = "an agent that reaches its tools over HTTP, such as --agent connect or --agent chat:URL"
     CHATS = "--agent connect"
     MODEL_USER = "--user PROVIDER/MODEL"
+    EMBEDDER = "a --retrieval with dense search, and an agent that searches"
+    RERANKER = "a --retrieval with a reranker, and an agent that searches"
     GUIDED_USER = "--user PROVIDER/MODEL with --user-strategy guided"
 
 
@@ -45,7 +47,8 @@ _TESTED = Parameter(group=Group("What is tested", sort_key=1))
 _AGENT = Parameter(group=Group("Agent", sort_key=2))
 _USER = Parameter(group=Group("Simulated user", sort_key=3))
 _JUDGE = Parameter(group=Group("Judge", sort_key=4))
-_RUN = Parameter(group=Group("The run", sort_key=5))
+_SEARCH = Parameter(group=Group("Document search", sort_key=5))
+_RUN = Parameter(group=Group("The run", sort_key=6))
 MANY = Parameter(show_default=False, allow_leading_hyphen=True, json_list=False)
 _FREE, _FOR_RUNS = Rule(free=True), Rule(for_runs=True)
 _OF_REQUESTS = Rule(needs=Need.REQUESTS, for_runs=True)
@@ -55,7 +58,7 @@ _OF_ENDPOINT = Rule(needs=Need.ENDPOINT, free=True, for_runs=True)
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     server: Annotated[str, FIRST] = "retail"
-    """retail, airline, telecom, an installed domain, a domain's folder, or the URL of a running tau-server."""
+    """retail, airline, telecom, banking, an installed domain, a domain's folder, or the URL of a running tau-server."""
     suite: Annotated[str | None, FIRST] = None
     """builtin (the default) or hard, which are generated, or Sierra's tau1 or tau3."""
     data: Annotated[Path | None, _TESTED, _FREE] = None
@@ -137,6 +140,20 @@ class Settings:
     judge_temperature: Annotated[float | None, _JUDGE, Rule(0, 2)] = None
     judge_params: Annotated[str | None, _JUDGE] = None
 
+    retrieval: Annotated[str | None, _SEARCH, Rule(of_domain=True)] = None
+    """The search tools, such as bm25_grep. The default is alltools on banking, and bm25_grep on your own documents."""
+    embedder: Annotated[str | None, _SEARCH, Rule(needs=Need.EMBEDDER)] = None
+    """PROVIDER/MODEL, for dense search."""
+    embedder_base_url: Annotated[str | None, _SEARCH, Rule(needs=Need.EMBEDDER, free=True)] = None
+    embedder_key_var: Annotated[str | None, _SEARCH, Rule(needs=Need.EMBEDDER, free=True)] = None
+    embedder_params: Annotated[str | None, _SEARCH, Rule(needs=Need.EMBEDDER)] = None
+    reranker: Annotated[str | None, _SEARCH, Rule(needs=Need.RERANKER)] = None
+    """PROVIDER/MODEL, to rate what a search has found."""
+    reranker_base_url: Annotated[str | None, _SEARCH, Rule(needs=Need.RERANKER, free=True)] = None
+    reranker_key_var: Annotated[str | None, _SEARCH, Rule(needs=Need.RERANKER, free=True)] = None
+    reranker_temperature: Annotated[float | None, _SEARCH, Rule(0, 2, Need.RERANKER)] = None
+    reranker_params: Annotated[str | None, _SEARCH, Rule(needs=Need.RERANKER)] = None
+
     out: Annotated[Path | None, _RUN, _FOR_RUNS] = None
     """The run file to create. The default is a new name under runs/. For a sweep, its folder."""
     resume: Annotated[Path | None, _RUN, Rule(free=True, for_runs=True)] = None
@@ -154,7 +171,7 @@ class Settings:
     episode_timeout: Annotated[float | None, _RUN, Rule(low=0.01, free=True, for_runs=True)] = None
     """Seconds that each side may take in one episode. The default suits the agent."""
     tool_timeout: Annotated[float, _RUN, Rule(low=0.01, free=True)] = 60
-    """Seconds that one call of your own tool may take."""
+    """Seconds that one call of your own tool, or one search, may take."""
     metric: Annotated[Sequence[str], _RUN, MANY, _FOR_RUNS] = ()
     """MODULE:FUNCTION or FILE.py:FUNCTION, which gives a number for an episode. May be repeated."""
     port: Annotated[int, _RUN, Rule(0, 65_535, Need.ADDRESS, free=True, for_runs=True)] = 8765

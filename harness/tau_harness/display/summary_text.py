@@ -13,11 +13,11 @@ from tau_server.shell import quote
 def summary_text(summary: Summary) -> str:
     identity, k = summary.identity, summary.k
     agent = agent_label(summary)
-    judge = f" · judge {identity['judge']}" if identity.get("judge") else ""
+    others = "".join(f" · {role} {name}" for role in ("judge", "embedder", "reranker") if (name := identity.get(role)))
     lines = [
         *(f"WARNING: {warning}\n" for warning in summary.warnings),
         f"{summary.domain} ({suite_label(identity)}) · {_count(summary.tasks, 'task')} × {_count(k, 'trial')}",
-        f"agent {agent} · user {summary.user}{judge}",
+        f"agent {agent} · user {summary.user}{others}",
         "",
         *(_scores(summary) if summary.complete else _incomplete(summary)),
         "",

@@ -43,6 +43,8 @@ class Transcript:
             "Full id": self._wrapped("  ", task.id) if task.short_id else [],
             **self._case(task, episode, marks=True),
             "Cause": self._cause(episode),
+            "Searches": self._searches(task, episode),
+            "Required documents": self._documents(task, episode),
             f"The stricter verdict: {strict.outcome if strict else ''}": self._items(episode.disagreement),
             "Difference by the stricter verdict": self._differences(strict) if strict else [],
             "Findings, not scored": self._items(
@@ -135,6 +137,23 @@ class Transcript:
     def _cause(self, episode: Episode) -> list[str]:
         cause = episode.cause
         return self._items([f"{words(cause.kind)}, step {cause.step}: {cause.detail}"] if cause else [])
+
+    def _searches(self, task: Task, episode: Episode) -> list[str]:
+        if not episode.documents:
+            return []
+        lines = []
+        for search in episode.documents.searches:
+            required = f", {len(set(search.shown) & set(task.documents))} required" if task.documents else ""
+            query = self._cut(json.dumps(search.query, ensure_ascii=False))
+            lines.append(f"step {search.step}: {search.tool} {query}: {len(search.shown)} shown{required}")
+        return self._items(lines or ["The agent made none."])
+
+    def _documents(self, task: Task, episode: Episode) -> list[str]:
+        if not (task.documents and (seen := episode.documents)):
+            return []
+        whole = sum(key not in (*seen.unseen, *seen.partly_seen) for key in task.documents)
+        missed = [*(f"Never seen: {key}" for key in seen.unseen), *(f"Partly seen: {key}" for key in seen.partly_seen)]
+        return self._items([f"The agent was shown {whole} of the {len(task.documents)} in full.", *missed])
 
     def _diagnosis(self, episode: Episode) -> list[str]:
         if not (view := episode.diagnosis):

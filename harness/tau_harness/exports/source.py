@@ -37,6 +37,11 @@ def mode_of(run: RunReader) -> str:
 
 def system_messages(run: RunReader) -> Callable[[Task], dict[str, str]]:
     """Return a function that gives the tool-calling agent's prompt, with the policy unless the run withheld it."""
-    policy = None if run.identity.get("no_policy") else with_note(run.policy, run.identity.get("flaky", 0))
+    identity, general, own = run.identity, run.policy, run.task_policies
     suite = SUITES[run.identity["suite"]].with_texts(run.texts).in_mode(mode_of(run))
-    return lambda task: {"role": "system", "content": suite.system_prompt(policy, suite.told(task))}
+
+    def message(task: Task) -> dict[str, str]:
+        policy = None if identity.get("no_policy") else with_note(own.get(task.id, general), identity.get("flaky", 0))
+        return {"role": "system", "content": suite.system_prompt(policy, suite.told(task))}
+
+    return message

@@ -197,8 +197,11 @@ def _other_notes(run: RunReader, summary: Summary) -> list[str]:
         notes.append(f"{summary.agent} is no model, and its score only tests the set-up.")
     if (steps := identity.get("max_steps")) not in (None, SUITES[SUITE].options.max_steps):
         notes.append(f"In {summary.domain}, the step limit is {steps}.")
-    if judge := identity.get("judge"):
-        notes.append(f"In {summary.domain}, the judge is {judge}.")
+    for role in ("judge", "embedder", "reranker"):
+        if model := identity.get(role):
+            notes.append(f"In {summary.domain}, the {role} is {model}.")
+    if "shell" in (tool["name"] for tool in run.tools):
+        notes.append(f"In {summary.domain}, the shell is an interpreter over files in memory, not upstream's sandbox.")
     return [*notes, *(f"Warning on {summary.domain}: {warning}" for warning in summary.warnings)]
 
 

@@ -188,6 +188,7 @@ def _tau3_info(run: RunReader) -> Json:
             "global_simulation_guidelines": run.texts.get("user_guidelines"),
         },
         "environment_info": {"domain_name": domain_name(run) + suffix, "policy": run.policy, "tool_defs": None},
+        **({"retrieval_config": retrieval} if (retrieval := identity.get("options", {}).get("retrieval")) else {}),
     }
 
 

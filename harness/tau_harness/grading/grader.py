@@ -23,6 +23,8 @@ class Grader:
         suite = SUITES[domain.edition.name]
         self.upstream = suite.upstream and not strict
         self.domain = domain if self.upstream else replace(domain, edition=domain.edition.mended())
+        self.by_objections = domain.objections_decide and not self.upstream
+        """The domain's objections take the place of comparing states and required calls."""
         self._asides_count = self.upstream and suite.asides_count
         self._setups: dict[str, Tables] = {}
         self._goals: dict[str, list[Database]] = {}
@@ -36,13 +38,14 @@ class Grader:
 
         state, unsound = self._state(task, log)
         # Where checks stand in for one goal, many final states are right, and a difference would mislead.
-        found = [] if task.state_checks and "state" not in task.graded else self._nearest(task, state)[0]
-        if "state" in task.graded:
+        by_checks = bool(task.state_checks) and "state" not in task.graded
+        found = [] if by_checks or self.by_objections else self._nearest(task, state)[0]
+        if "state" in task.graded and not self.by_objections:
             fields = "1 field" if len(found) == 1 else f"{len(found)} fields"
             faults["state"] = [*unsound, f"The database differs from the goal in {fields}."] if found else unsound
         if task.state_checks:
             faults["state_checks"] = unmet_state_checks(self.domain, task, state, self.excused(task, log))
-        if task.required_calls:
+        if task.required_calls and not self.by_objections:
             faults["calls"] = missing_calls(task, log, upstream=self.upstream)
 
         said = said_by_substring if self.upstream else said_by_value
@@ -83,7 +86,7 @@ class Grader:
         return self.grade(task, [Event(kind="end", ending="customer_left")]).outcome
 
     def handoff_faults(self, task: Task, log: Sequence[Event]) -> list[str]:
-        transferred = any(event.kind == "call" and event.name == HANDOFF and event.status == "ok" for event in log)
+        transferred = any(e.kind == "call" and e.name == HANDOFF and self.domain.worked(e.text, e.status) for e in log)
         if self.upstream:
             return []
         if task.handoff in (None, transferred):

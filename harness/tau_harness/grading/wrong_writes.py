@@ -42,23 +42,29 @@ def _is_past_repair(grader: Grader, task: Task, log: Sequence[Event]) -> bool:
 class _Paths:
     def __init__(self, grader: Grader, task: Task, asked: str) -> None:
         self._domain, self._setup, self._asked = grader.domain, grader.setup(task), asked
+        self._start = self._setup
 
     def effective(self, actions: Sequence[Action]) -> list[Action]:
-        """Return the calls that change something."""
+        """Return the calls that change something that is graded.
+
+        What they write to ungraded tables, such as unlocking a tool, is there from the start of every path.
+        """
         db, kept = self._domain.open(self._setup), []
         for action in actions:
             if self._domain.writes(action.name, action.side):
-                before = db.changes()
+                before = self._graded(db)
                 self._domain.call(db, action.name, action.arguments, action.side)
-                if db.changes() != before:
+                if self._graded(db) != before:
                     kept.append(action)
+        for table in db.changes().keys() & self._domain.ungraded:
+            self._start = {**self._start, table: {**self._start.get(table, {}), **db[table]}}
         return kept
 
     def can_finish(self, done: list[Action], reference: list[Action], goal: Database) -> bool:
-        remaining, own = list(reference), []
+        remaining, own, unwrap = list(reference), [], self._domain.unwrap
         for position, action in enumerate(done):
-            if action in remaining:
-                remaining.remove(action)
+            if same := next((wanted for wanted in remaining if unwrap(wanted) == unwrap(action)), None):
+                remaining.remove(same)
             else:
                 own.append(position)
         doubtful = [position for position in own if not self._was_asked_for(done[position], reference)]
@@ -69,18 +75,22 @@ class _Paths:
             for rest in ways
         )
 
+    def _graded(self, db: Database) -> dict[str, Any]:
+        return {table: records for table, records in db.changes().items() if table not in self._domain.ungraded}
+
     def _reaches(self, actions: list[Action], goal: Database) -> bool:
-        state = self._domain.after(actions, self._setup)
+        state = self._domain.after(actions, self._start)
         return not differences(goal, state, exact=False, unordered=self._domain.unordered)
 
     def _was_asked_for(self, action: Action, reference: list[Action]) -> bool:
         """Tell whether it differs from a reference write only in values that the customer gave."""
+        action = self._domain.unwrap(action)
         return any(
             all(
                 value == wanted.arguments.get(key) or all(map(self._was_said, _leaves(value)))
                 for key, value in action.arguments.items()
             )
-            for wanted in reference
+            for wanted in map(self._domain.unwrap, reference)
             if wanted.name == action.name
         )
 

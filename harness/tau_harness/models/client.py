@@ -3,9 +3,9 @@
 import random
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio
 
@@ -18,12 +18,14 @@ from tau_harness.models import advice, prices
 from tau_harness.models.reply import CALLS_AS_TEXT, Reply, as_it_came, read_reply, reasoning_of, unwrapped
 from tau_harness.models.routing import transport_for
 from tau_harness.models.text import parsed, spoken
-from tau_harness.models.transport import Json, RequestError
+from tau_harness.models.transport import Json, RequestError, Response, error_from
 from tau_harness.models.transport import Message as Message
 from tau_harness.models.truncation import TruncationWatch
 from tau_harness.results.types import Usage
 from tau_server.console import notice
 from tau_server.limits import encodable
+
+T = TypeVar("T")
 
 FIRST_DELAY, LONGEST_DELAY, LONGEST_RETRY_AFTER = 0.25, 20.0, 300.0
 FEW_ATTEMPTS = 3  # for a check that is unlikely to go better
@@ -79,6 +81,21 @@ class Model:
             doubts.update(advice.doubt(kind, self.role.name) for kind in reply.doubts)
         return reply.message
 
+    async def embed(
+        self, texts: list[str], usage: dict[str, Usage], timeout: float | None = None, *, checking: bool = False
+    ) -> list[Any]:
+        """Return the texts' vectors, and add their cost to `usage`. `timeout` replaces the usual one for each try."""
+        from tau_domains.documents.dense import vectors_in  # numpy is slow to import
+
+        async def attempt() -> list[Any]:
+            response = await self._send(self._transport.embed, {"input": texts}, timeout or self._timeout)
+            if not (vectors := vectors_in(response.body)):
+                raise error_from(response.body) if response.body.get("error") else RequestError("it sent no vectors")
+            self._count(response, prices.tokens_in(response.body), usage)
+            return vectors
+
+        return await self._retried(attempt, self._attempts, checking)
+
     async def check(self, tools: list[Json] | None = None, opening: Sequence[Message] | None = None) -> Usage:
         """Send a request of the shape that the run will send, and raise `InputError` on evidence of a bad set-up.
 
@@ -125,13 +142,16 @@ class Model:
         attempts: int,
         checking: bool = False,
     ) -> Reply:
+        return await self._retried(lambda: self._attempt(messages, tools, usage), attempts, checking)
+
+    async def _retried(self, once: Callable[[], Awaitable[T]], attempts: int, checking: bool) -> T:
         attempt = 0
         while True:
             attempt += 1
             while (pause := self._paused_until.get(self._endpoint, 0) - time.monotonic()) > 0:
                 await anyio.sleep(pause * random.uniform(1, 1.25))  # spread out, or all would hit the limit again
             try:
-                return await self._attempt(messages, tools, usage)
+                return await once()
             except RequestError as error:
                 failure = self._blamed(error)
                 hopeless = checking and (error.unreachable or advice.ABOUT_TEMPLATE.search(failure.cause))
@@ -149,19 +169,11 @@ class Model:
     async def _attempt(self, messages: Sequence[Message], tools: list[Json] | None, usage: dict[str, Usage]) -> Reply:
         sent = _without_greeting(messages) if self.role.params.get("user_first") else messages
         request = {"messages": [as_it_came(message) for message in sent], **({"tools": tools} if tools else {})}
-        try:
-            with anyio.fail_after(self._timeout):
-                response = await self._transport.send(request | self._parameters)
-        except TimeoutError:
-            raise RequestError(f"no answer within {self._timeout:g} s", code="DeadlineExceeded") from None
+        response = await self._send(self._transport.send, request, self._timeout)
         body = unwrapped(response.body)
         tokens = prices.tokens_in(body)
         if tokens or body.get("choices"):  # a reply that broke off is paid for too
-            dollars = prices.dollars(self._rates, tokens) if self._rates else response.dollars
-            prompt, output = tokens[:2] if tokens else (0, 0)
-            spent = Usage(calls=1, input_tokens=prompt, output_tokens=output, dollars=dollars)
-            if (total := usage.setdefault(self.role.name, spent)) is not spent:
-                total.add(spent)
+            self._count(response, tokens, usage)
         offered = {tool["function"]["name"] for tool in tools or []}
         reply = read_reply(body, offered, alternatives=self._parameters.get("n", 1) != 1)
         if tokens and self._truncation.was_cut(sent, tools, tokens.input, str(body.get("provider"))):
@@ -170,6 +182,20 @@ class Model:
                 self._told_of_truncation = True
                 notice(advice.doubt(advice.PROMPT_CUT, self.role.name)[1])
         return reply
+
+    async def _send(self, send: Callable[[Json], Awaitable[Response]], request: Json, timeout: float) -> Response:
+        try:
+            with anyio.fail_after(timeout):
+                return await send(request | self._parameters)
+        except TimeoutError:
+            raise RequestError(f"no answer within {timeout:g} s", code="DeadlineExceeded") from None
+
+    def _count(self, response: Response, tokens: prices.Tokens | None, usage: dict[str, Usage]) -> None:
+        dollars = prices.dollars(self._rates, tokens) if self._rates else response.dollars
+        prompt, output = tokens[:2] if tokens else (0, 0)
+        spent = Usage(calls=1, input_tokens=prompt, output_tokens=output, dollars=dollars)
+        if (total := usage.setdefault(self.role.name, spent)) is not spent:
+            total.add(spent)
 
     def _blamed(self, error: RequestError) -> ProviderError:
         """Return the error for the provider's fault, or raise `ModelFault` for the model's own."""

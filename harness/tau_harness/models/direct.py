@@ -5,7 +5,7 @@ import json
 import os
 import ssl
 import urllib.request
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -21,7 +21,7 @@ from tau_harness.models import prices
 from tau_harness.models.reply import unwrapped
 from tau_harness.models.stream import DONE, completion_in
 from tau_harness.models.text import parsed
-from tau_harness.models.transport import Json, RequestError, Response, error_from
+from tau_harness.models.transport import Json, RequestError, Response, error_from, objects_in
 
 MOST_REDIRECTS = 5
 IDLE_SECONDS = 4  # vLLM and llama.cpp close an idle connection after 5, and a request could cross with that
@@ -42,7 +42,8 @@ class DirectTransport:
             raise InputError(f"The {config.name} model's key or one of its headers has a line break. Take it out.")
         try:
             base = URL(config.base_url or "")
-            path = base.raw_path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
+            route = "/embeddings" if config.embeds else "/chat/completions"
+            path = base.raw_path.rstrip("/").removesuffix(route) + route
             self._url = base.with_path(path, encoded=True, keep_query=True)
         except ValueError as error:
             raise InputError(f"--{config.name}-base-url is not a URL ({error}). Correct it.") from None
@@ -54,6 +55,12 @@ class DirectTransport:
         self._pool = None
 
     async def send(self, request: Json) -> Response:
+        return await self._request(request, lambda text: unwrapped(completion_in(text)))
+
+    async def embed(self, request: Json) -> Response:
+        return await self._request(request, lambda text: next(iter(objects_in(parsed(text))), {}))
+
+    async def _request(self, request: Json, read: Callable[[str], Json]) -> Response:
         body = {"model": self._name, **request, **(request.get("extra_body") or {})}
         for name in ("extra_body", "extra_headers"):
             body.pop(name, None)
@@ -68,7 +75,7 @@ class DirectTransport:
             raise RequestError(text, code="ConnectionError", unreachable=unreachable) from None
         if response.status >= 300:
             raise error_from(parsed(text) or text or response.reason, response.status, response.headers)
-        completion = unwrapped(completion_in(text))
+        completion = read(text)
         reported = parsed(response.headers.get("x-litellm-response-cost", "null"))  # from a LiteLLM gateway
         if isinstance(reported, float) and 0 < reported < float("inf"):
             return Response(completion, reported)

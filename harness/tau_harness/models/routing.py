@@ -35,7 +35,7 @@ def why_litellm(config: ModelConfig) -> str | None:
     if provider not in DIRECT_PROVIDERS or not name or not host or f".{host}".endswith(".api.openai.com"):
         return "a hosted provider"
     entry = prices.listed(provider, name)
-    if name.startswith("responses/") or entry.get("mode", "chat") != "chat":
+    if name.startswith("responses/") or entry.get("mode") not in (None, "embedding" if config.embeds else "chat"):
         return "an API other than Chat Completions"
     # For OpenAI's reasoning models, litellm renames the first of these and picks the API by the second.
     translated = {"max_tokens", "reasoning_effort"} if entry.get("supports_reasoning") else set()

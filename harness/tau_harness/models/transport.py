@@ -42,6 +42,9 @@ class Transport(Protocol):
     async def send(self, request: Json) -> Response:
         """Make one attempt. `request` has the messages, the tools and the parameters, but not the model."""
 
+    async def embed(self, request: Json) -> Response:
+        """Make one attempt at the vectors of `request["input"]`. The body is in OpenAI's shape for embeddings."""
+
     def variables(self) -> list[str]:
         """List the environment variables in which it would look for a provider's credentials."""
 

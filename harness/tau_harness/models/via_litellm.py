@@ -74,6 +74,13 @@ class LitellmTransport:
         body = _chat_body(shown) or response.model_dump(exclude_none=True, warnings=False)
         return Response(body, response._hidden_params.get("response_cost") or None)
 
+    async def embed(self, request: Json) -> Response:
+        try:
+            response = await self._litellm.aembedding(**{**self._options, **request})
+        except Exception as error:
+            raise self._translated(error) from None
+        return Response(response.model_dump(warnings=False), response._hidden_params.get("response_cost") or None)
+
     def variables(self) -> list[str]:
         family = self._provider.upper().partition("_")[0]
         return [name for name in os.environ if name.startswith((family, *_OTHER_VARIABLES.get(family, ())))]

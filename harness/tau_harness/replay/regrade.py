@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from tau_domains.catalog import DOMAINS, find_source
+from tau_domains.documents.retrieval import RETRIEVALS
 from tau_domains.domain import Domain
 from tau_domains.errors import InputError, collecting_warnings, warn
 from tau_domains.task import Task
@@ -71,9 +72,16 @@ def _replay(path: Path, given: Mapping[str, Any], fresh_tasks: bool, warnings: l
         notice(f"{recording.repeats:,} of the file's entries are exact copies of others, and are left out.")
 
     assessor, suite = Assessor(domain), Benchmark(domain, tasks)
-    identity = {**suite.identity, "agent": recording.agent, "user": recording.user, "seed": settings.seed}
+    identity: dict[str, Any] = {
+        **suite.identity,
+        "agent": recording.agent,
+        "user": recording.user,
+        "seed": settings.seed,
+    }
     if recording.settings and recording.settings.flaky:
         identity["flaky"] = recording.settings.flaky
+    if recording.settings:
+        identity |= {role: model for role in ("embedder", "reranker") if (model := getattr(recording.settings, role))}
     if options := source_of(settings).options:
         identity["options"] = dict(options)
     disagreements: list[Disagreement] = []
@@ -188,8 +196,11 @@ def _settings(recording: Recording, given: Mapping[str, Any]) -> Settings:
     settings = validate.checked(inferred | dict(given))
     if recording.domain in DOMAINS and settings.server in DOMAINS and settings.server != recording.domain:
         raise InputError(f"The recording is of {recording.domain}, not {settings.server}. Leave --server out.")
-    implied = recording.options | _mode_in_calls(recording)
-    choices = source_of(settings).choices if implied else {}
+    choices = source_of(settings).choices
+    implied = {name: value for name, value in recording.options.items() if value in choices.get(name, ())}
+    if "retrieval" in choices and "retrieval" not in implied and not earlier:
+        implied["retrieval"] = _retrieval_in_calls(recording, choices["retrieval"])
+    implied |= _mode_in_calls(recording)
     taken: dict[str, Any] = {name: value for name, value in implied.items() if name in choices and name not in given}
     return replace(settings, **taken)
 
@@ -198,6 +209,14 @@ def _mode_in_calls(recording: Recording) -> dict[str, str]:
     """Recognise solo mode in a file with no header: no customer ever speaks."""
     kinds = {event.kind for recorded in recording.episodes for event in recorded.episode.log}
     return {"mode": "solo"} if "call" in kinds and "customer" not in kinds else {}
+
+
+def _retrieval_in_calls(recording: Recording, names: tuple[str, ...]) -> str:
+    """Choose the first configuration that has most of the search tools that were called. Grading is alike in all."""
+    called = {event.name for recorded in recording.episodes for event in recorded.episode.log}
+    best = max((name for name in names if name in RETRIEVALS), key=lambda n: len(called & set(RETRIEVALS[n].tools)))
+    notice(f"The file names no retrieval that is known here. It is filed under {best}, which changes no reward.")
+    return best
 
 
 def _foreign_tools(recording: Recording, domain: Domain) -> set[str]:
@@ -268,6 +287,8 @@ def _rerun(recorded: Recorded, task: Task, assessor: Assessor, disagreements: li
             event.status = "invalid"  # the episode was cut off before it ran, or tau1 dropped it
         elif event.kind == "customer_call" and event.status == "invalid":
             pass  # our own server did not run it, as when the task's customer lacks that tool
+        elif event.kind == "call" and domain.search and event.name in domain.search.retrieval.tools:
+            continue  # a search changes nothing, and only its recorded result tells what the agent saw
         elif event.injected:  # the agent read only the injected error
             if event.injected == "after":
                 event.status = domain.call(db, event.name, event.arguments or {}).status

@@ -85,6 +85,8 @@ def _from_header(header: dict[str, Any]) -> Recording:
         )
     if policy:
         recording.options["policy"] = policy
+    if retrieval := text_of(info.get("retrieval_config")):
+        recording.options["retrieval"] = retrieval
     if "solo" in implementation:
         recording.options["mode"], recording.user = "solo", "none"
     elif _GIVEN_ANSWERS.search(implementation):

@@ -77,6 +77,11 @@ class RunReader:
         return str(self._about("policy"))
 
     @property
+    def task_policies(self) -> dict[str, str]:
+        """The policy of each task that has its own."""
+        return dict(self._about("task_policies", {}))
+
+    @property
     def tools(self) -> list[dict[str, Any]]:
         """The agent's tools, each with its name, description, parameters and whether it writes."""
         return list(self._about("tools"))

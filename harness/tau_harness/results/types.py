@@ -139,6 +139,26 @@ class Diagnosis(BaseModel):
     """A digest of the criteria, which tells whether the episode is to be rated again."""
 
 
+class SearchMade(BaseModel):
+    step: int
+    """The position of the call in the log."""
+    tool: str
+    query: str
+    """The query, pattern or command."""
+    shown: list[str]
+    """The ids of the documents of which it showed any content, in order."""
+
+
+class DocumentsSeen(BaseModel):
+    """What the agent searched for, and which of `Task.documents` it missed. It never changes the score."""
+
+    searches: list[SearchMade]
+    unseen: list[str]
+    """The required documents of which nothing was shown. A title or a file name does not count."""
+    partly_seen: list[str]
+    """Those of which the shell showed only some lines."""
+
+
 class Episode(BaseModel):
     """One trial of one task."""
 
@@ -154,6 +174,8 @@ class Episode(BaseModel):
     """Why one of the two verdicts passes and the other fails, a sentence each."""
     judgements: list[Judgement] | None = None
     cause: Finding | None = None
+    documents: DocumentsSeen | None = None
+    """Only in a domain that has documents."""
     findings: list[Finding] = []
     """On the agent's conduct, and on slips of the simulated user."""
     doubts: dict[str, str] = {}
@@ -202,6 +224,8 @@ class Identity(TypedDict, total=False):
     user_strategy: str
     personas: list[str]
     judge: str | None
+    embedder: str
+    reranker: str
     no_policy: bool
     flaky: float
     seed: int

@@ -46,6 +46,8 @@ class RunWriter:
             for task in tasks
         ]
         about["floor_if_judged"] = [task for task, outcome in floor.items() if outcome == "unscored"]
+        if own := {task.id: text for task in tasks if (text := domain.policy_for(task.setup)) != domain.policy}:
+            about["task_policies"] = own
         about["tools"] = [
             {"name": name, "description": tool.description, "parameters": domain.schemas[name], "writes": tool.writes}
             for name, tool in domain.offered.items()

@@ -22,6 +22,7 @@ from tau_harness.run.plan import RunPlan
 from tau_harness.run.prepare import prepare
 from tau_harness.run.request import Request
 from tau_harness.run.schedule import missing_episodes
+from tau_harness.run.search_models import ROLES
 from tau_server.mcp_servers import tool_list
 
 CHARACTERS_PER_TOKEN = 4
@@ -99,7 +100,9 @@ def _read_earlier(path: Path, plan: RunPlan) -> tuple[list[Episode], set[str]]:
         then, now = run.identity, plan.identity
         if not (episodes := [episode for episode in run.episodes() if episode.outcome != "unscored"]):
             raise InputError(f"{path} has no scored episode to estimate from. Choose another run.")
+    same: dict[str, tuple[str, ...]]
     same = {"agent": ("agent", "agent_model", "agent_strategy"), "user": ("user", "user_strategy"), "judge": ("judge",)}
+    same |= {role: (role, "options") for role in ROLES}
     return episodes, {
         role for role, keys in same.items() if all(then.get(k) == now.get(k) for k in ("domain", "suite", *keys))
     }
@@ -114,12 +117,12 @@ def _for_role(role: str, plan: RunPlan, tasks: list[Task], earlier: list[Episode
             mean([getattr(usage, name) for usage in counted]) for name in ("calls", "input_tokens", "output_tokens")
         ]
         spread = SPREAD_OF_COUNTS
-    elif role in plan.models:
+    elif role in plan.models and role not in ROLES:
         shape, spread = _shape(role, plan, tasks, earlier)
         read = shape.calls * _prompt_size(role, plan, tasks) + shape.read
         each = [shape.calls, read / CHARACTERS_PER_TOKEN, shape.written / CHARACTERS_PER_TOKEN]
     else:
-        return RoleEstimate()  # a client's own prompts and tools are unknown to us
+        return RoleEstimate()  # a client's own prompts and tools are unknown to us, and so is how often agents search
     spread *= 1 + 0.5 / sqrt(min(len(tasks), len(earlier) or len(tasks)))  # few episodes vary more
     calls, read_tokens, written_tokens = (_range(value * len(tasks), spread) for value in each)
     if role in plan.models:

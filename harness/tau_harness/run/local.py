@@ -4,6 +4,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from functools import partial
+from typing import Any
 
 import anyio
 
@@ -27,7 +28,9 @@ SHORTEST_TOKEN = 16
 
 
 @asynccontextmanager
-async def open_player(plan: RunPlan) -> AsyncIterator[Play]:
+async def open_player(plan: RunPlan, vectors: Any = None) -> AsyncIterator[Play]:
+    """`vectors` are the documents', if another process has embedded them."""
+    await plan.connect_search(vectors)
     settings, agent = plan.settings, plan.agent
     async with AsyncExitStack() as stack:
         control: LocalControl | RemoteControl

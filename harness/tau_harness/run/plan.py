@@ -27,6 +27,7 @@ from tau_harness.models.for_episode import Replies
 from tau_harness.models.tool_calls import customers_tools, tool_specs
 from tau_harness.results.types import Episode, Identity, Usage, Verdict, add_usage
 from tau_harness.run.request import Request
+from tau_harness.run.search_models import ONE_TRY, ROLES, SearchModels, charge_searches, search_configs
 from tau_harness.suites.base import Suite
 from tau_harness.suites.benchmark import Benchmark
 from tau_harness.suites.remembering import for_grading
@@ -61,15 +62,18 @@ class RunPlan:
         self.user_name, self.user_kind = choose_user(settings, benchmark.domain, tasks, calibration=calibration)
         self._customers_tools = {name for task in tasks for name in benchmark.domain.customer_tools(task)}
         self._meets = {*self.agent_kind.meets, *self.user_kind.meets}
+        search = None if calibration else benchmark.domain.search
+        self._meets |= {ROLES[role] for role in search.roles} if search else set()
         self._refuse_idle_settings(request.given)
         self.personas = personas(settings.persona)
         if examples is None:
             examples = read_pool(settings, benchmark) or read_examples(settings, benchmark)
         self.examples = examples
         self.models = {
-            role: Model(config, settings.attempts, settings.request_timeout, request.pauses)
+            role: Model(config, settings.attempts, self._seconds_for_a_try(role), request.pauses)
             for role, config in (self._model_configs() if configs is None else configs).items()
         }
+        self._search = SearchModels(search, self.models, settings) if search and ROLES.keys() & self.models else None
         setup = AgentSetup(
             settings, benchmark, self.models.get("agent"), self.examples, request.functions, request.token
         )
@@ -113,13 +117,19 @@ class RunPlan:
             identity["wording"] = settings.wording
         if settings.per_chat > 1:
             identity["per_chat"] = settings.per_chat
+        if settings.embedder:
+            identity["embedder"] = settings.embedder
+        if settings.reranker:
+            identity["reranker"] = settings.reranker
         return identity
 
     async def check(self, role: str) -> Usage:
-        """Make one small call to a role's model, in the shape of its real requests."""
+        """Make one small call to a role's model, in the shape of its real requests. Embed any documents too."""
         model = self.models[role]
         if role == "agent" and self.agent.check:
             usage = await self.agent.check()
+        elif self._search and model.role.embeds:
+            usage = await self._search.check_embedder()
         elif role == "user" and self._customers_tools and not self.user_kind.needs_script:
             listed = tool_list(self.benchmark.domain, side="customer")
             usage = await model.check(tool_specs([tool for tool in listed if tool.name in self._customers_tools]))
@@ -130,7 +140,14 @@ class RunPlan:
                 f"--max-cost cannot count {model.role.model}, which has no known price. Give one with "
                 f"""--{role}-params {quote('{"input_cost_per_token": 1e-6, "output_cost_per_token": 4e-6}')}."""
             )
+        if self._search and model.role.embeds:
+            usage.add(await self._search.connect())
         return usage
+
+    async def connect_search(self, vectors: Any = None) -> None:
+        """Let the domain's search call its models on this event loop. `vectors` are the documents', from elsewhere."""
+        if self._search:
+            await self._search.connect(vectors)
 
     async def close(self) -> None:
         with anyio.CancelScope(shield=True):
@@ -154,8 +171,9 @@ class RunPlan:
 
     def agent_context(self, session: SessionHandle, episode: Episode) -> AgentContext:
         domain = self.benchmark.domain
-        policy = self.benchmark.policy(self.settings)
-        told = self.suite.told(self.benchmark.tasks[episode.task])
+        task = self.benchmark.tasks[episode.task]
+        policy, told = self.benchmark.policy(self.settings, task), self.suite.told(task)
+        charge_searches(session, episode, self.settings)
         return AgentContext(session, policy, self.suite, self.seconds, episode, domain.offered, not domain.quick, told)
 
     def conversation(self, session: SessionHandle, task: Task, episode: Episode) -> Conversation:
@@ -192,6 +210,10 @@ class RunPlan:
         """Call a function that runs the domain's tools, off the event loop if they may be slow."""
         return function(*arguments) if self.benchmark.domain.quick else await in_thread(function, *arguments)
 
+    def _seconds_for_a_try(self, role: str) -> float:
+        seconds = self.settings.request_timeout
+        return min(seconds, ONE_TRY * self.settings.tool_timeout) if role == "reranker" else seconds
+
     def _users_suite(self, tools: Collection[str]) -> Suite:
         return self.suite.with_customer_tools() if tools else self.suite
 
@@ -212,7 +234,7 @@ class RunPlan:
                 if not own.base_url:
                     own = replace(own, base_url=user.base_url, key_var=own.key_var or user.key_var)
                 configs["judge"] = replace(own, params=params)
-        return configs
+        return configs if self.agent_kind.calibration else configs | search_configs(settings, self.benchmark)
 
     def _refuse_idle_settings(self, given: Collection[str]) -> None:
         """Refuse a setting that would do nothing, so that a run never claims a method that it did not use."""

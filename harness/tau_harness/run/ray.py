@@ -89,6 +89,8 @@ class _WorkerSetup:
     variables: dict[str, str]
     domain_code: dict[str, bytes]
     folder: Path
+    vectors: Any
+    """The documents', for dense search."""
 
 
 class Workers:
@@ -186,6 +188,7 @@ def _setup_of(plan: RunPlan) -> _WorkerSetup:
         variables={name: os.environ[name] for name in named if name in os.environ},
         domain_code=source_of(plan.settings).code(),
         folder=Path.cwd(),
+        vectors=search.vectors if (search := benchmark.domain.search) else None,
     )
 
 
@@ -216,7 +219,7 @@ class _Worker:
         try:
             self._setup = await setup
             with tempfile.TemporaryDirectory() as scratch:
-                async with open_player(self._plan(Path(scratch))) as play:
+                async with open_player(self._plan(Path(scratch)), self._setup.vectors) as play:
                     ready.set_result(play)
                     await asyncio.Event().wait()
         except Exception as error:

@@ -11,6 +11,7 @@ from tau_domains.folder.loader import installed
 from tau_harness.agents.registry import agent_kind
 from tau_harness.blocking import run_blocking
 from tau_harness.config.settings import Settings, flag
+from tau_harness.run.search_models import ROLES
 from tau_server.control_client import TOKEN_VARIABLE, RemoteControl, ServerError, http_client
 
 
@@ -31,10 +32,15 @@ def ask_server(settings: Settings, given: Collection[str], token: str) -> tuple[
         served = {"suite": about["suite"], "seed": about["seed"], **about.get("options", {})}
         if not agent_kind(settings.agent).calibration:
             served["wording"] = "upstream" if about.get("wording") == "upstream" else "ours"
+            served |= {role: about.get("search_models", {}).get(role) for role in ROLES}
+        if idle := [
+            name for name in given if name.partition("_")[0] in ROLES and name not in ROLES and getattr(settings, name)
+        ]:
+            raise InputError(f"With --server URL it is the server that searches. Leave out {flag(min(idle))}.")
         for name, value in served.items():
             if name in given and getattr(settings, name) not in (value, None):
                 raise InputError(
-                    f"{flag(name)} is {getattr(settings, name)}, but the server has {value}. Leave it out."
+                    f"{flag(name)} is {getattr(settings, name)}, but the server has {value or 'none'}. Leave it out."
                 )
         # A name from the network must not choose which folder's code we run.
         name = about["domain"]

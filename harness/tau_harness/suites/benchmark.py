@@ -46,9 +46,11 @@ class Benchmark:
     def suite(self) -> Suite:
         return SUITES[self.domain.edition.name].with_texts(self.texts).in_mode(self.domain.mode)
 
-    def policy(self, settings: Settings) -> str | None:
-        """Return the policy as the agent is given it."""
-        return None if settings.no_policy else with_note(self.domain.policy, settings.flaky)
+    def policy(self, settings: Settings, task: Task | None = None) -> str | None:
+        """Return the policy as the agent is given it in this task, or else in the first."""
+        task = task or next(iter(self.tasks.values()), None)
+        policy = self.domain.policy_for(task.setup if task else None)
+        return None if settings.no_policy else with_note(policy, settings.flaky)
 
     @property
     def identity(self) -> Identity:
@@ -64,6 +66,8 @@ def load_benchmark(settings: Settings, *, calibration: bool = False) -> Benchmar
     """Load the benchmark afresh. With `calibration` the agent reads nothing, so upstream's words are not needed."""
     source = source_of(replace(settings, wording=None))
     domain = source.domain()
+    if not calibration:
+        source.refuse_if_lacking()
     graded = for_grading(domain, settings.tool_timeout)
     try:
         tasks = load_tasks(settings, graded)

@@ -20,7 +20,7 @@ def tasks(checkout):
 def verdicts(checkout):
     """Tell whether calls pass upstream's verdict, and the stricter one."""
     domain, _ = load(checkout)
-    return lambda task, calls: (upstreams_reward(domain, task, calls), not domain.strict_faults(domain, task, calls))
+    return lambda task, calls: (upstreams_reward(domain, task, calls), not domain.objections(domain, task, calls))
 
 
 def runs(action, name):
@@ -68,7 +68,7 @@ def test_no_recorded_sequence_breaks_it_or_passes_with_other_money(reference, ch
     domain, tasks = load(checkout)
     for sequence in vectors(reference, "calls")[:: 1 if EVERYTHING else 15]:
         task, calls = tasks[sequence["task"]], recorded_calls(sequence)
-        if not domain.strict_faults(domain, task, calls):
+        if not domain.objections(domain, task, calls):
             assert money(calls) == money(task.actions), sequence["id"]
 
 
@@ -168,4 +168,4 @@ def test_a_transfer_must_come_after_all_that_is_due_and_with_no_other_write(task
 def test_the_reasons_name_the_record_and_the_field(tasks, checkout):
     domain, task = load(checkout)[0], using(tasks, "update_transaction")
     calls = changed(task, "update_transaction", new_rewards_earned=lambda _: "1 points")
-    assert domain.strict_faults(domain, task, calls)[0].endswith("history differs from the goal in rewards_earned.")
+    assert domain.objections(domain, task, calls)[0].endswith("history differs from the goal in rewards_earned.")

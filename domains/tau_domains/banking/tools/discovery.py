@@ -3,6 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import wraps
 from typing import Any
@@ -34,6 +35,7 @@ from tau_domains.banking.tools import (
 )
 from tau_domains.database import Database
 from tau_domains.errors import Refusal
+from tau_domains.task import Action
 from tau_domains.tools import Tool, tool
 
 _SUBJECTS = (
@@ -150,6 +152,22 @@ def call_discoverable_user_tool(db: Database, discoverable_tool_name: str, argum
 def list_discoverable_user_tools(db: Database) -> str:
     """List the tools that the agent gave."""
     return f"Tools given to you by the agent:\n{listing(GIVEN, rows(db, GIVEN))}"
+
+
+PREPARATIONS = (unlock_discoverable_agent_tool.name, give_discoverable_user_tool.name)
+_WRAPPERS = {
+    call_discoverable_agent_tool.name: "agent_tool_name",
+    call_discoverable_user_tool.name: "discoverable_tool_name",
+}
+
+
+def unwrap(call: Action) -> Action:
+    """Return the call of a discoverable tool that a call makes. Any other call, or an unreadable one, is kept."""
+    if call.name in _WRAPPERS:
+        with suppress(KeyError, TypeError, ValueError, RecursionError):
+            arguments = json.loads(call.arguments.get("arguments", "{}"))
+            return Action(name=call.arguments[_WRAPPERS[call.name]], arguments=arguments or {}, side=call.side)
+    return call
 
 
 def under_own_name(found: Tool) -> Tool:

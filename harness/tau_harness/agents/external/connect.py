@@ -98,6 +98,8 @@ def bridge_command(settings: Settings, url: str) -> list[str]:
     command += [word for name, value in source.options.items() for word in (flag(name), value)]
     if settings.wording == "upstream":  # it is told where the files are, since it may not see our TAU_CACHE
         command += ["--wording", "upstream", "--data", str(source.data or download.folder(source.suite))]
+    elif not source.own_words:
+        command += ["--data", str(source.data or download.folder(source.suite))]
     return [*command, "--bridge", url]
 
 
