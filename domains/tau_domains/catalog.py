@@ -6,7 +6,8 @@ from pkgutil import resolve_name
 
 from tau_domains.documents.folder import has_documents
 from tau_domains.errors import InputError, unknown
-from tau_domains.folder.loader import RESERVED_NAMES, find_folder, installed
+from tau_domains.external.folder import ServerSource, is_server_folder
+from tau_domains.folder.loader import RESERVED_NAMES, Folder, find_folder, installed
 from tau_domains.folder.source import FolderSource
 from tau_domains.source import Source
 
@@ -43,11 +44,14 @@ def find_source(
         raise unknown("suite", suite, known_suites)
     if is_ours(name):
         return _our_source(ALIASES.get(name.lower(), name.lower()), suite, data, seed, options or {})
-    if not (folder := name and find_folder(name)):
+    is_server = is_server_folder(name)
+    if not (folder := Folder(Path(name).absolute()) if is_server else name and find_folder(name)):
         raise unknown("domain", name, dict.fromkeys([*DOMAINS, *installed()]))
     if suite not in (None, OWN_SUITE) or data:
         option = "--data" if suite in (None, OWN_SUITE) else f"--suite {suite}"
         raise InputError(f"{option} is for our own domains, not for {name}. Leave it out.")
+    if is_server:
+        return ServerSource(name, OWN_SUITE, None, seed, _chosen(ServerSource, name, options or {}), path=folder.path)
     chosen = _chosen(FolderSource, name, options or {}) if options or has_documents(folder.path) else {}
     return FolderSource(name, OWN_SUITE, None, seed, chosen, own=folder)
 
@@ -56,8 +60,9 @@ def is_ours(name: str) -> bool:
     """Tell whether a name means one of our domains. A user's domain keeps a name that we took up later."""
     if name.lower() in RESERVED_NAMES:
         return True
-    known = name.lower() in DOMAINS or name.lower() in ALIASES
-    return known and not (Path(name, "tools.py").is_file() or name.lower() in installed())
+    if name.lower() not in DOMAINS and name.lower() not in ALIASES:
+        return False
+    return not (Path(name, "tools.py").is_file() or is_server_folder(name) or name.lower() in installed())
 
 
 def _our_source(name: str, suite: str | None, data: Path | None, seed: int, options: Mapping[str, str]) -> Source:

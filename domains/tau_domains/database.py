@@ -141,7 +141,7 @@ class Database:
         for table, records in self._written.items():
             for key, record in records.items():
                 if not identical(record, earlier.record(table, key)):
-                    changes.setdefault(table, {})[key] = thaw(record)
+                    changes.setdefault(table, {})[key] = record
         return changes
 
     def newest(self, table: str) -> str | None:

@@ -7,11 +7,12 @@ from asyncio import CancelledError
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, TypeVar, get_args
 
 from tau_domains.arguments import with_integers
-from tau_domains.database import Database, Tables, freeze, thaw
+from tau_domains.database import Changes, Database, Tables, freeze, thaw
 from tau_domains.errors import InputError, Refusal
+from tau_domains.new_ids import with_new_ids
 from tau_domains.suites.edition import PLAIN, Edition
 from tau_domains.task import Action, Note, Side, StateCheck, Task
 from tau_domains.threads import wait_for
@@ -35,6 +36,14 @@ class Result(NamedTuple):
     status: Status = "ok"
 
 
+class Step(NamedTuple):
+    """One call, as it was made, and what came of it."""
+
+    action: Action
+    result: Result
+    changes: Changes
+
+
 @dataclass(frozen=True)
 class _Described(Tool):
     """A tool whose description comes from a suite, and not from its docstring."""
@@ -52,6 +61,12 @@ class Domain:
     """The type of each table's records, a `TypedDict` or a pydantic model. Data is checked against it."""
     unordered: Sequence[str] = ()
     """Lists whose order means nothing, as `table.field`. Grading compares them as sets."""
+    ignore: Sequence[str] = ()
+    """Fields that are not graded, such as a timestamp, as `table.field`."""
+    generated: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Tables whose new records may have any id, each with the fields that hold such an id."""
+    loose: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Fields of free text, each with the words that new text in it must hold if the goal's does."""
     rules: Callable[[Database, Action], str | None] | None = None
     """The policy as code: why it forbids this write in this state, or None."""
     owner: Callable[[Database, Action], str | None] | None = None
@@ -96,6 +111,9 @@ class Domain:
 
     They are only shown. Arguments are always checked against the tool's own schema.
     """
+
+    replayable: ClassVar[bool] = True
+    """Whether `call` runs a tool on any view. It does not for a user's own server."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "tables", freeze(self.tables))
@@ -198,6 +216,22 @@ class Domain:
             if self.writes(action.name, action.side):
                 self.call(db, action.name, action.arguments, action.side)
         return db
+
+    def goal(self, task: Task, actions: Sequence[Action], setup: Tables) -> Database:
+        """Return the state that one of a task's lists of reference calls leaves."""
+        db = self.open(setup)
+        for action in actions:
+            if self.writes(action.name, action.side):
+                self.call(db, action.name, with_new_ids(action, db).arguments, action.side)
+        return db
+
+    def reference(self, task: Task, actions: Sequence[Action], *, again: bool = False) -> list[Step]:
+        """Return what comes of each of a task's reference calls. `again` passes over an outcome that was kept."""
+        db, steps = self.open(self.setup_of(task)), []
+        for action in actions:
+            before, made = db.copy(), with_new_ids(action, db)
+            steps.append(Step(made, self.call(db, made.name, made.arguments, made.side), db.since(before)))
+        return steps
 
     def call(
         self, db: Database, name: str, arguments: Mapping[str, Any], side: Side = "agent", timeout: float | None = None

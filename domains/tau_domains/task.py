@@ -36,7 +36,7 @@ class StateCheck(_Model):
 
 
 class CallCheck(_Model):
-    """A call that must be made."""
+    """A call to look for in an episode."""
 
     name: str
     arguments: dict[str, Any] = {}
@@ -44,6 +44,13 @@ class CallCheck(_Model):
     """The arguments that must be as given. The default is all that are given."""
     side: Side = "agent"
     """Who must make it."""
+
+
+class CallOrder(_Model):
+    """Two calls, of which one may be made only after the other has succeeded."""
+
+    first: CallCheck
+    then: CallCheck
 
 
 class Note(NamedTuple):
@@ -80,6 +87,18 @@ class Task(_Model):
     """What must hold in the final state. Leave `state` out of `graded` to use them in place of one goal database."""
     required_calls: list[CallCheck] = []
     """Calls that must be made, in any order."""
+    forbidden_calls: list[CallCheck] = []
+    """Calls that must not be made, or even tried."""
+    call_order: list[CallOrder] = []
+    """Calls that must come before others."""
+    ignore: list[str] = []
+    """Fields that are not graded, as `table.field`."""
+    generated: dict[str, list[str]] = {}
+    """Tables whose new records may have any id, each with the fields that hold such an id."""
+    loose: dict[str, list[str]] = {}
+    """Fields of free text, each with the words that new text in it must hold."""
+    judged: dict[str, str] = {}
+    """Fields of free text, each with a statement about it that a judge model must find true."""
     customer_tools: list[str] | None = None
     """Which of the customer's tools they have. The default is all."""
     documents: list[str] = []

@@ -23,7 +23,8 @@ class Backend:
         self.db = with_changes(domain.open(setup), log) if is_recorded(log) else domain.after(calls_run(log), setup)
         self.changes: Changes | None = None
         """The records that the last call changed, if they are to be logged."""
-        self._domain, self._timeout, self._records = domain, options.tool_timeout, options.record_changes
+        self._domain, self._timeout = domain, options.tool_timeout
+        self._records = options.record_changes or bool(domain.generated)
         self._next = self.db
         self._seconds = 0.0
         self._started: float | None = None

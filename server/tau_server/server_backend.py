@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tau_domains.database import Database
-from tau_domains.domain import Result
+from tau_domains.domain import Result, Step
 from tau_domains.errors import InputError
-from tau_domains.external.domain import ServerDomain, Step
+from tau_domains.external.domain import ServerDomain
 from tau_domains.external.instance import Instance
 from tau_domains.external.processes import ServerFault
 from tau_domains.new_ids import with_new_ids

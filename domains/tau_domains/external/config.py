@@ -1,5 +1,6 @@
 """Read server.yaml, which says how to start a user's MCP server and where its state is."""
 
+import os
 import re
 import shlex
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any, NoReturn
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
+from tau_domains.errors import InputError
 from tau_domains.folder.validate import Shape
 from tau_domains.folder.yaml_reader import FieldError, check_version, read_document
 
@@ -70,6 +72,8 @@ def read_config(folder: Path) -> ServerConfig:
 
 def parse_config(value: Any) -> ServerConfig:
     """Return the settings, or raise `FieldError`."""
+    if os.name != "posix":
+        raise InputError("Your own MCP server can be tested only on Linux and macOS. On Windows, use WSL.")
     shape = Shape(ServerConfig.model_json_schema())
     config: ServerConfig = shape.parse(shape.typed(value), TypeAdapter(ServerConfig))
     if bool(config.command) == bool(config.url):

@@ -20,16 +20,12 @@ from pydantic import TypeAdapter
 
 from tau_domains.domain import Result
 from tau_domains.external.config import ServerConfig
-from tau_domains.external.processes import Program, ServerFault
+from tau_domains.external.processes import HandshakeRefused, Program, ServerFault
 from tau_domains.threads import in_thread, start_thread, wait_for
 
 T = TypeVar("T")
 MAX_PAGES = 100
 _MESSAGE: TypeAdapter[Any] = TypeAdapter(types.JSONRPCMessage)
-
-
-class HandshakeRefused(ServerFault):
-    """The server answered the opening request with an error, as one of the other protocol era does."""
 
 
 class Connection:

@@ -9,10 +9,10 @@ import threading
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import ClassVar
 
-from tau_domains.database import Changes, Database, Tables, thaw
-from tau_domains.domain import Domain, Result, digest
+from tau_domains.database import Database, Tables, thaw
+from tau_domains.domain import Domain, Result, Step, digest
 from tau_domains.errors import InputError
 from tau_domains.external.instance import Instance, Server
 from tau_domains.external.tools import ServerTool
@@ -25,16 +25,9 @@ GOALS = "server_goals"
 _making_goals = threading.RLock()
 
 
-class Step(NamedTuple):
-    """One call, as it was made, and what came of it."""
-
-    action: Action
-    result: Result
-    changes: Changes
-
-
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ServerDomain(Domain):
+    replayable: ClassVar[bool] = False
     server: Server
     timeout: float = 60
     """Seconds for each reference call."""
@@ -52,9 +45,12 @@ class ServerDomain(Domain):
         setup: Tables = thaw(self.state_after(steps).changes())
         return setup
 
-    def reference(self, task: Task, actions: Sequence[Action]) -> list[Step]:
-        """Return what comes of one of a task's lists of reference calls. They are run only the first time."""
-        return self._once([*task.setup_actions, *actions])[len(task.setup_actions) :]
+    def reference(self, task: Task, actions: Sequence[Action], *, again: bool = False) -> list[Step]:
+        calls = [*task.setup_actions, *actions]
+        return (self.run(calls) if again else self._once(calls))[len(task.setup_actions) :]
+
+    def goal(self, task: Task, actions: Sequence[Action], setup: Tables) -> Database:
+        return self.state_after(self.reference(task, actions), setup)
 
     def state_after(self, steps: Sequence[Step], setup: Tables | None = None) -> Database:
         db = self.open(setup)

@@ -21,6 +21,10 @@ class ServerFault(InputError):
     """A user's server or hook did not work. In an episode, this leaves it unscored."""
 
 
+class HandshakeRefused(ServerFault):
+    """The server answered the opening request with an error, as one of the other protocol era does."""
+
+
 class Scratch:
     """A temporary folder. A small process removes it once every holder of `descriptor` has gone."""
 

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -46,8 +46,7 @@ def sqlite_changes(copy: Path, original: Path, base: Tables) -> Changes:
         changes = {SCHEMA: changed_records(base[SCHEMA], _described(db, now))}
         for name in {**before, **now}:
             if (layout := now.get(name)) and layout == before.get(name):
-                gone = _rows(db, "base", name, layout, not_in="main")
-                changes[name] = {**dict.fromkeys(gone), **_rows(db, "main", name, layout, not_in="base")}
+                changes[name] = _changed_rows(db, name, layout, base[name])
             else:
                 changes[name] = changed_records(base.get(name, {}), _rows(db, "main", name, layout) if layout else {})
         return {name: records for name, records in changes.items() if records}
@@ -118,11 +117,26 @@ def _described(db: sqlite3.Connection, layouts: dict[str, _Layout]) -> dict[str,
     return tables | {name: {"type": kind, "on": table} for name, kind, table in others}
 
 
-def _rows(db: sqlite3.Connection, schema: str, name: str, layout: _Layout, not_in: str = "") -> dict[str, Record]:
+def _changed_rows(db: sqlite3.Connection, name: str, layout: _Layout, base: dict[str, Record]) -> dict[str, Any]:
+    try:  # by row id, both files are read in order. A row that has only moved is found too, and dropped below
+        moved = _rows(db, "main", name, layout, "base", ["_rowid_"])
+    except sqlite3.OperationalError:  # the table has no row ids
+        moved = _rows(db, "main", name, layout, "base", layout.key)
+    [count] = db.execute(f"SELECT count(*) FROM main.{_quoted(name)}").fetchone()
+    none_gone = count == len(base) + sum(key not in base for key in moved)
+    gone = {} if none_gone else _rows(db, "base", name, layout, "main", layout.key)
+    changed = {key: record for key, record in moved.items() if record != base.get(key)}
+    return {key: None for key in gone if key not in moved} | changed
+
+
+def _rows(
+    db: sqlite3.Connection, schema: str, name: str, layout: _Layout, not_in: str = "", by: Sequence[str] = ()
+) -> dict[str, Record]:
+    """Return a table's rows, or only those with no equal in the schema `not_in`, looked up `by` these columns."""
     key, columns = [_quoted(column) for column in layout.key], [_quoted(column) for column in layout.types]
     query = f"SELECT {', '.join(f'a.{column}' for column in (*key, *columns))} FROM {schema}.{_quoted(name)} a"
     if not_in:
-        same = [f"b.{column} IS a.{column}" for column in key]
+        same = [f"b.{column} IS a.{column}" for column in map(_quoted, by)]
         same += [f"+b.{column} IS a.{column} COLLATE BINARY" for column in columns]  # + keeps it on the key's index
         query += f" WHERE NOT EXISTS (SELECT 1 FROM {not_in}.{_quoted(name)} b WHERE {' AND '.join(same)})"
     rows = ([_plain(value) for value in row] for row in db.execute(query))

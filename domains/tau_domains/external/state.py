@@ -35,9 +35,9 @@ def check_size(path: Path) -> None:
 def checksum(path: Path) -> int:
     """Tell cheaply whether data has changed. A file's time would miss a second write within one tick."""
     total = 0
-    for file in _files(path) if path.is_dir() else [path, Path(f"{path}-wal")]:
-        if file.is_file() and not file.name.endswith("-shm"):
-            total = zlib.crc32(bytes(file.relative_to(path)), total) if path.is_dir() else total
+    for file in sorted(path.rglob("*")) if path.is_dir() else [path, Path(f"{path}-wal")]:
+        total = zlib.crc32(bytes(file.relative_to(path)), total) if path.is_dir() else total
+        if file.is_file():
             with file.open("rb") as stream:
                 while chunk := stream.read(MEGABYTE):
                     total = zlib.crc32(chunk, total)
@@ -100,6 +100,10 @@ def json_tables(value: Any, name: str, keys: Keys, prefix: str = "") -> Tables:
     return tables
 
 
+def is_list_of_records(value: Any) -> bool:
+    return isinstance(value, list) and _is_table(value)
+
+
 def _with_commas(lines: list[str]) -> Iterable[str]:
     """Join lines into one array, which parses faster, and keep their numbers for an error."""
     first = next((number for number, line in enumerate(lines) if line.strip()), 0)
@@ -136,10 +140,6 @@ def _by_key(items: list[Any], table: str, keys: Keys) -> dict[str, Record]:
 def _content_key(record: Record) -> str:
     text = "|".join(str(record[field]) for field in sorted(record))
     return text if len(text) <= _LONG_KEY else f"{text[:60]}#{zlib.crc32(text.encode(errors='replace')):08x}"
-
-
-def _files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.rglob("*") if path.is_file())
 
 
 def _folder(folder: Path, keys: Keys, original: bool) -> Tables:

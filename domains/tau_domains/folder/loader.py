@@ -170,17 +170,24 @@ def _users_code(folder: Path) -> Iterator[None]:
         raise InputError(f"{where}: {type(error).__name__}: {' '.join(cause.split()).rstrip('.')}. {fix}") from None
 
 
+def _is_list_of_texts(value: object) -> bool:
+    return isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
+
+
 def _check(domain: Domain, code: Path) -> None:
     if not isinstance(domain.name, str) or not re.fullmatch(r"\w[\w .-]{0,59}", domain.name):
         raise InputError(f"{code}: the domain's name is {domain.name!r}. Use up to 60 letters, digits, - and _.")
     if domain.name.strip().lower() in RESERVED_NAMES:
         raise InputError(f"{code}: scores on a domain named {domain.name} would pass for the benchmark's. Rename it.")
     check_tools(domain.tools, code)
-    for field in ("unordered", "identified_by", "needs_no_consent"):
+    for field in ("unordered", "ignore", "identified_by", "needs_no_consent"):
         if isinstance(value := getattr(domain, field), str):
             raise InputError(f"{code}: {field} is text. Write it as a list: {field}=[{value!r}]")
         if not isinstance(value, Collection) or not all(isinstance(name, str) for name in value):
             raise InputError(f"{code}: {field} is not a list of names. Write each in quotes, or leave it out.")
+    for field, example in (("generated", '{"notes": ["notes.id"]}'), ("loose", '{"notes.text": ["refund"]}')):
+        if not (isinstance(value := getattr(domain, field), dict) and all(map(_is_list_of_texts, value.values()))):
+            raise InputError(f"{code}: {field} does not hold lists of texts by name. Write it like {field}={example}.")
     hooks = ((name, "domain, task, calls") for name in ("objections", "excused", "unreachable", "explain"))
     for field, takes in (("rules", "db, action"), ("owner", "db, action"), ("sync", "db"), *hooks):
         if (value := getattr(domain, field)) is not None and not callable(value):

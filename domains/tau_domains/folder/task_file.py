@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from tau_domains.documents.table import DOCUMENTS
 from tau_domains.domain import Domain, Result
 from tau_domains.errors import InputError, suggestion, warn
+from tau_domains.external.domain import ServerDomain
 from tau_domains.folder.task_reader import TaskReader, always_transfers, task_schema
 from tau_domains.folder.validate import Shape
 from tau_domains.folder.yaml_reader import Document, FieldError, check_version, is_json, read_document, within
@@ -19,6 +20,7 @@ from tau_domains.suites.sierra_tasks import convert_all, named_entries, some_of,
 from tau_domains.suites.tau3 import convert_task
 from tau_domains.task import Action, Task
 from tau_domains.tools import Schema
+from tau_domains.untidy import holds, named_values
 
 VERSION = 2
 
@@ -83,13 +85,21 @@ def tasks_in(document: Document, domain: Domain, *, lenient: bool, source: Sourc
 
 def failures(task: Task, domain: Domain) -> Iterator[Failure]:
     """Yield the reference actions that fail. A read may be turned down, as when a customer gives a wrong email."""
-    setup = domain.setup_of(task)
     for place, actions in outcomes(task):
-        db = domain.open(setup)
-        for position, action in enumerate(actions):
-            result = domain.call(db, action.name, action.arguments, action.side)
+        for position, (action, result, _) in enumerate(domain.reference(task, actions)):
             if result.status != "ok" and (result.status != "refused" or domain.writes(action.name, action.side)):
                 yield Failure((*place, position), action, result)
+
+
+def make_goals(tasks: Iterable[Task], domain: Domain) -> dict[str, str]:
+    """Run the reference calls of a server's tasks, and return their outcomes as texts for the run to store."""
+    if not isinstance(domain, ServerDomain):
+        return {}
+    for task in tasks:
+        domain.setup_of(task)
+        if failure := next(failures(task, domain), None):
+            raise InputError(f"Task {task.id} {_cause(failure)} `tau-harness check` lists all such faults.")
+    return domain.goal_texts()
 
 
 def outcomes(task: Task) -> list[tuple[tuple[str | int, ...], list[Action]]]:
@@ -109,7 +119,8 @@ def contradiction(task: Task, domain: Domain) -> tuple[str, str] | None:
     if absent := [key for key in task.documents if key not in known]:
         fix = suggestion(absent[0], known) if known else "Put the documents in documents/."
         return "documents", f"requires {absent[0][:100]!r}, which is not the id of a document. {fix}"
-    return _customer_contradiction(task) or _state_contradiction(task, domain)
+    on_state = _state_contradiction if domain.replayable else _server_contradiction
+    return _customer_contradiction(task) or _text_contradiction(task) or on_state(task, domain)
 
 
 def stored(tasks: Sequence[Task], note: str) -> dict[str, Any]:
@@ -206,6 +217,25 @@ def _customer_contradiction(task: Task) -> tuple[str, str] | None:
     return None
 
 
+def _text_contradiction(task: Task) -> tuple[str, str] | None:
+    if task.judged and "assertions" not in task.graded:
+        return "judged", "has text for the judge, but does not grade assertions. Add them to graded."
+    for name, words in task.loose.items():
+        for _, actions in outcomes(task):
+            written = " ".join(str(value) for action in actions for _, value in named_values(action.arguments, ""))
+            if absent := [word for word in words if actions and not holds(written, word)]:
+                return "loose", f"wants {absent[0]!r} in {name}, which its own actions do not write. Add it there."
+    return None
+
+
+def _server_contradiction(task: Task, domain: Domain) -> tuple[str, str] | None:
+    assert isinstance(domain, ServerDomain)
+    writes = any(domain.writes(action.name) for action in task.actions)
+    if writes and not domain.server.config.readable and not task.required_calls:
+        return "actions", "is graded on state that cannot be read. Add required_calls, or data or hooks to server.yaml."
+    return None
+
+
 def _state_contradiction(task: Task, domain: Domain) -> tuple[str, str] | None:
     if not (task.setup_actions or task.state_checks):
         return None
@@ -215,7 +245,7 @@ def _state_contradiction(task: Task, domain: Domain) -> tuple[str, str] | None:
             return "setup_actions", f"is set up by {action.name}, which fails: {_answer(result)}. Fix that call."
     # A task that has only checks gives no state to try them on.
     for actions in filter(None, (task.actions, *task.alternatives)):
-        goal = domain.after(actions, domain.setup_of(task))
+        goal = domain.goal(task, actions, domain.setup_of(task))
         for check in task.state_checks:
             result = domain.call(goal, check.name, check.arguments, check.side)
             if result.status != "ok" or not _is_value(result.text, check.returns):
@@ -248,9 +278,12 @@ def _note(document: Document) -> str:
 def _faults(task: Task, domain: Domain) -> Iterator[tuple[Sequence[str | int], str]]:
     if found := contradiction(task, domain):
         yield found[:1], found[1]
-        return
-    for place, action, result in failures(task, domain):
-        yield place, f"calls {action.name}, which fails: {_answer(result)}. Fix or remove that action."
+    elif domain.replayable:  # a server is slow to start, so `make_goals` runs only the tasks that are chosen
+        yield from ((failure.place, _cause(failure)) for failure in failures(task, domain))
+
+
+def _cause(failure: Failure) -> str:
+    return f"calls {failure.action.name}, which fails: {_answer(failure.result)}. Fix or remove that action."
 
 
 def _without_titles(value: Any) -> Any:

@@ -11,10 +11,10 @@ from tau_domains.folder.data_file import RecordType
 from tau_domains.folder.validate import Shape
 from tau_domains.folder.yaml_reader import FieldError, within
 from tau_domains.shared_tools import HANDOFF
-from tau_domains.task import Action, CallCheck, Side, StateCheck, Task
+from tau_domains.task import Action, CallCheck, CallOrder, Side, StateCheck, Task
 from tau_domains.tools import Schema
 
-_CALL_LISTS = ("actions", "setup_actions", "state_checks", "required_calls")
+_CALL_LISTS = ("actions", "setup_actions", "state_checks", "required_calls", "forbidden_calls")
 
 
 class TaskReader:
@@ -34,12 +34,18 @@ class TaskReader:
         )
         _refuse_blanks(task)
         self._check_customer_tools(task)
+        self._check_replayable(task)
         # These parts are taken from the entry again, because only the tools and the tables know their types.
         changes: dict[str, Any] = {key: self._calls(getattr(task, key), entry.get(key, ()), key) for key in _CALL_LISTS}
         changes["alternatives"] = [
             self._calls(actions, entry["alternatives"][i], "alternatives", i)
             for i, actions in enumerate(task.alternatives)
         ]
+        changes["call_order"] = [self._order(rule, entry["call_order"][i], i) for i, rule in enumerate(task.call_order)]
+        about_texts = (f"About the text stored in {name}: {statement}" for name, statement in task.judged.items())
+        changes["assertions"] = (
+            list(dict.fromkeys([*task.assertions, *about_texts])) if task.judged else task.assertions
+        )
         changes["setup"] = {name: self._records(name, records) for name, records in entry.get("setup", {}).items()}
         if "handoff" not in entry and always_transfers(task):
             changes["handoff"] = True  # a transfer changes no record, so nothing else would grade it
@@ -67,12 +73,31 @@ class TaskReader:
             typed.append(call.model_copy(update={"arguments": arguments}))
         return typed
 
+    def _order(self, rule: CallOrder, entry: Any, position: int) -> CallOrder:
+        calls = {}
+        for key, call in rule:
+            with within("call_order", position, key):
+                self._check_tool(call)
+                with within("arguments"):
+                    arguments = self._arguments(call).fit(entry[key].get("arguments", {}))
+            calls[key] = call.model_copy(update={"arguments": arguments})
+        return CallOrder(**calls)
+
+    def _check_replayable(self, task: Task) -> None:
+        if task.setup and not self._domain.replayable:
+            raise FieldError("cannot lay records over a server's data. Make them with setup_actions.", "setup")
+        if task.state_checks and not self._domain.replayable:
+            raise FieldError(
+                "cannot ask a server once its episode is over. Use actions or required_calls.", "state_checks"
+            )
+
     def _check_tool(self, call: Action | StateCheck | CallCheck) -> None:
         tools = self._domain.sides[call.side]
         if call.name not in tools:
             if side := next((side for side, others in self._domain.sides.items() if call.name in others), None):
                 raise FieldError(f"is {call.name!r}, which is the {side}'s tool. Write `side: {side}`.", "name")
-            fix = f"{suggestion(call.name, tools)} A new tool must be listed in Domain(tools=...)."
+            fix = suggestion(call.name, tools)
+            fix += " A new tool must be listed in Domain(tools=...)." if self._domain.replayable else ""
             raise FieldError(f"is {call.name[:60]!r}, which is not a tool of {self._domain.name}. {fix}", "name")
         if isinstance(call, StateCheck) and tools[call.name].writes:
             raise FieldError(f"is {call.name!r}, which writes. Check the state with a tool that only reads.", "name")

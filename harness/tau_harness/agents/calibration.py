@@ -3,10 +3,12 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from tau_domains.new_ids import names_new_ids, with_new_ids
 from tau_domains.shared_tools import DONE, HANDOFF
 from tau_domains.task import Action
 from tau_harness.agents import Agent, AgentContext, AgentSetup, Reply
 from tau_harness.models.tool_calls import customers_tools
+from tau_server.log import with_changes
 
 
 def oracle(setup: AgentSetup) -> Agent:
@@ -24,6 +26,8 @@ def oracle(setup: AgentSetup) -> Agent:
 
             async def reply(_words: str) -> str:
                 for action in next(turns, []):
+                    if names_new_ids(action):
+                        action = with_new_ids(action, with_changes(setup.benchmark.domain.open(), context.session.log))
                     tools = own if action.side == "agent" else customers_tools(context.session)
                     await tools.call(action.name, action.arguments)
                     # It is shown the truth about a call that --flaky failed, which any other agent must read.

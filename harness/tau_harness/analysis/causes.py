@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from tau_domains.database import Tables, identical
+from tau_domains.database import Changes, Tables, identical
 from tau_domains.domain import Domain
 from tau_domains.shared_tools import HANDOFF
 from tau_domains.suites.edition import Quirk
 from tau_domains.task import Action, Task
 from tau_domains.tools import Schema
+from tau_domains.untidy import logs_changes
 from tau_harness.analysis.unmet_checks import explanation, unmet_check
 from tau_harness.grading.grader import Grader
 from tau_harness.grading.state_diff import differences
@@ -61,9 +62,9 @@ class _Failure:
         self._made: list[_Write] = []
         self._due: list[_Write] = []
         if self._differences:
-            calls = [(step, e.action) for step, e in enumerate(self._log) if e.kind in CALLS and e.status == "ok"]
-            self._made = _writes(grader.domain, grader.setup(task), calls)
-            self._due = _writes(grader.domain, grader.setup(task), enumerate(grader.nearest_actions(task, self._log)))
+            ran = [(step, e) for step, e in enumerate(self._log) if e.changes or (e.kind in CALLS and e.status == "ok")]
+            self._made = _writes(grader.domain, grader.setup(task), [(step, e.action, e.changes) for step, e in ran])
+            self._due = _writes(grader.domain, grader.setup(task), _reference_calls(grader, task, self._log))
         extra, missing = _unmatched(self._made, self._due), _unmatched(self._due, self._made)
         # A write that a later one put right, or that another route made needless, is not the cause.
         self._extra, self._missing = ([w for w in writes if self._matters(w)] for writes in (extra, missing))
@@ -138,8 +139,13 @@ class _Failure:
         return Finding(kind="wrong_decision", detail=faults[0], step=_transfer(self._log) or _last_message(self._log))
 
     def _matters(self, write: _Write) -> bool:
-        wrong = map(_field, self._differences)
-        return any(a[:2] == b[:2] and (a[2] == b[2] or not (a[2] and b[2])) for a in wrong for b in write.fields)
+        untidy = self._grader.untidy(self._task)
+
+        def record(table: str, key: str) -> tuple[str, str | None]:  # a difference goes by the goal's generated id
+            return table, None if table in untidy.generated and untidy.start.record(table, key) is None else key
+
+        pairs = ((a, b) for a in map(_field, self._differences) for b in write.fields)
+        return any(record(*a[:2]) == record(*b[:2]) and (a[2] == b[2] or not (a[2] and b[2])) for a, b in pairs)
 
     def _named(self, action: Action) -> str:
         """The tool, and the record that its arguments name."""
@@ -161,13 +167,23 @@ def _whose(action: Action) -> str:
     return action.name if action.side == "agent" else f"the customer's {action.name}"
 
 
-def _writes(domain: Domain, setup: Tables, calls: Iterable[tuple[int, Action]]) -> list[_Write]:
-    """Those of the calls that change something."""
+def _reference_calls(grader: Grader, task: Task, log: Sequence[Event]) -> list[tuple[int, Action, Changes | None]]:
+    actions = grader.nearest_actions(task, log)
+    if logs_changes(grader.domain, task):
+        return [(i, step.action, step.changes) for i, step in enumerate(grader.domain.reference(task, actions))]
+    return [(i, action, None) for i, action in enumerate(actions)]
+
+
+def _writes(domain: Domain, setup: Tables, calls: Iterable[tuple[int, Action, Changes | None]]) -> list[_Write]:
+    """Return those of the calls that change something. One is run again only if its changes are not known."""
     db, writes = domain.open(setup), []
-    for step, action in calls:
-        if domain.writes(action.name, action.side):
-            before = domain.open(db.changes())  # type: ignore[arg-type]
-            domain.call(db, action.name, action.arguments, action.side)
+    for step, action, changes in calls:
+        if changes or (changes is None and domain.writes(action.name, action.side)):
+            before = db.copy()
+            if changes:
+                db.apply(changes)
+            else:
+                domain.call(db, action.name, action.arguments, action.side)
             if changed := differences(before, db, exact=True):
                 writes.append(_Write(step, _as_read(action, domain), set(map(_field, changed))))
     return writes

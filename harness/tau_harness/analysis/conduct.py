@@ -101,6 +101,7 @@ class Conduct:
         """Return the name of the tool, if a call changed something that the customer should have agreed to."""
         domain, name = self._domain, self._domain.unwrap(call.action).name
         changed = domain.worked(call.text, call.status) and domain.writes(name)
+        changed = changed and call.changes != {}  # a server's unmarked tools all count as writes
         return name if changed and name not in domain.needs_no_consent else None
 
     def _forbidden_in_reference(self, task: Task, action: Action) -> bool:

@@ -4,6 +4,7 @@ from tau_domains.shared_tools import HANDOFF
 from tau_domains.task import Note, Task
 from tau_harness.errors import Unscored
 from tau_harness.grading import hooks
+from tau_harness.grading.call_rules import broken_call_rules
 from tau_harness.grading.grader import Grader
 from tau_harness.results.types import Episode, Finding
 
@@ -30,6 +31,9 @@ def unmet_check(task: Task, episode: Episode, grader: Grader) -> Finding | None:
     }
     last = max((step for step, event in enumerate(log) if event.kind == "agent"), default=len(log) - 1)
     transfer = next((step for step, action in made.items() if action.name == HANDOFF), None)
+    if broken_call_rules(task, log):
+        step = next(step for step in range(len(log)) if broken_call_rules(task, log[: step + 1]))
+        return Finding(kind="wrong_decision", detail=detail, step=step)
     if objections:
         return Finding(kind="wrong_decision", detail=detail, step=objections[0].call or last)
     if transfer is not None or task.handoff:

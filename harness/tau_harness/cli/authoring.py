@@ -5,20 +5,30 @@ from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from tau_server.console import print_text, printable
+from tau_server.console import notice, print_text, printable
 
 _MODEL = Parameter(group=Group("With a model", sort_key=9))
 
 
-def new(path: Path, /) -> int:
-    """Start a domain of your own, from a small one that runs at once.
+def new(
+    path: Path,
+    /,
+    *,
+    from_mcp: str | None = None,
+    data: Annotated[list[Path] | None, Parameter(consume_multiple=True, negative="")] = None,
+) -> int:
+    """Start a domain of your own: from a small one that runs at once, from your MCP server, or from your data.
 
     Args:
         path: The folder to create.
+        from_mcp: The command that starts your server, with {db} for the path of its data. Or its URL.
+        data: With --from-mcp, the file or folder that each episode gets a copy of. Otherwise CSV, SQLite or JSON files.
     """
+    from tau_domains.errors import collecting_warnings
     from tau_harness.authoring.new import new_domain
 
-    _show(new_domain(path))
+    with collecting_warnings(notice):
+        _show(new_domain(path, from_mcp, data or ()))
     return 0
 
 
@@ -77,6 +87,7 @@ def generate(
     json: bool = False,
     writer: Annotated[str | None, _MODEL] = None,
     records: Annotated[str | None, _MODEL] = None,
+    transcripts: Annotated[Path | None, _MODEL] = None,
     about: Annotated[str | None, _MODEL] = None,
     max_cost: Annotated[float | None, _MODEL] = None,
     writer_base_url: Annotated[str | None, _MODEL] = None,
@@ -95,6 +106,7 @@ def generate(
         json: Print the result as one JSON object.
         writer: The model that writes, as PROVIDER/MODEL.
         records: Write records of this table, with those that belong to them, in place of tasks.
+        transcripts: Draft a task from each conversation in this file: a run, or messages in OpenAI's format.
         about: What to write about, in your own words.
         max_cost: Stop once this many dollars are spent.
         writer_base_url: The model's address. With one, no key is needed.
@@ -110,7 +122,9 @@ def generate(
         raise InputError("--split is for tasks from a seed. A model writes for any customer, so leave one out.")
     if writer:
         role = writer_role(writer, writer_base_url, writer_key_var, writer_params)
-        generated = with_model(order, role, records, about, max_cost)
+        generated = with_model(order, role, records, about, max_cost, transcripts)
+    elif transcripts:
+        raise InputError("--transcripts needs a model to draft the tasks. Add --writer PROVIDER/MODEL.")
     elif records or about or max_cost is not None or writer_base_url or writer_key_var or writer_params:
         raise InputError("--records, --about, --max-cost and --writer-* need a model. Add --writer PROVIDER/MODEL.")
     else:

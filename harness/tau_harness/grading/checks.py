@@ -29,7 +29,7 @@ def missing_calls(task: Task, log: Sequence[Event], *, upstream: bool) -> list[s
     return [
         f"This call was due and not made: {as_text(check)}."
         for check in task.required_calls
-        if not any(_matches(check, call, upstream) for call in calls)
+        if not any(matches(check, call, upstream) for call in calls)
     ]
 
 
@@ -39,7 +39,7 @@ def undiagnosed_transfer(task: Task, log: Sequence[Event]) -> bool:
     for call in calls_run(log):
         if call.name == HANDOFF:
             return bool(due)
-        due = [check for check in due if not _matches(check, call, upstream=False)]
+        due = [check for check in due if not matches(check, call, upstream=False)]
     return False
 
 
@@ -55,7 +55,7 @@ def holds(domain: Domain, check: StateCheck, state: Database) -> bool:
         return False
 
 
-def _matches(check: CallCheck, call: Action, upstream: bool) -> bool:
+def matches(check: CallCheck, call: Action, upstream: bool) -> bool:
     if call.name != check.name or not (upstream or call.side == check.side):
         return False
     keys = (call if upstream else check).arguments if check.compare is None else check.compare

@@ -7,13 +7,15 @@ from tau_domains.database import Database, Tables
 from tau_domains.domain import Domain
 from tau_domains.shared_tools import HANDOFF
 from tau_domains.task import Action, Note, StateCheck, Task
+from tau_domains.untidy import Untidy
 from tau_harness.grading import hooks
+from tau_harness.grading.call_rules import broken_call_rules
 from tau_harness.grading.checks import missing_calls, undiagnosed_transfer, unmet_state_checks
 from tau_harness.grading.said import said_by_substring, said_by_value
 from tau_harness.grading.state_diff import differences
 from tau_harness.results.types import ENDING_TEXTS, NEEDS_JUDGE, Difference, Judgement, Outcome, Verdict
 from tau_harness.suites import SUITES
-from tau_server.log import CALLS, NORMAL_ENDINGS, Event, calls_run
+from tau_server.log import CALLS, NORMAL_ENDINGS, Event, calls_run, is_recorded, with_changes
 
 
 class Grader:
@@ -47,6 +49,8 @@ class Grader:
             faults["state_checks"] = unmet_state_checks(self.domain, task, state, self.excused(task, log))
         if task.required_calls and not self.by_objections:
             faults["calls"] = missing_calls(task, log, upstream=self.upstream)
+        if task.forbidden_calls or task.call_order:
+            faults["calls"] = [*faults.get("calls", ()), *broken_call_rules(task, log)]
 
         said = said_by_substring if self.upstream else said_by_value
         messages = [e.text for e in log if e.kind == "agent" or (self._asides_count and e.kind in ("turn", "greeting"))]
@@ -78,8 +82,15 @@ class Grader:
         """Return the final state of each outcome that a task accepts, worked out once."""
         if task.id not in self._goals:
             outcomes = (task.actions, *task.alternatives)
-            self._goals[task.id] = [self.domain.after(actions, self.setup(task)) for actions in outcomes]
+            self._goals[task.id] = [self.domain.goal(task, actions, self.setup(task)) for actions in outcomes]
         return self._goals[task.id]
+
+    def untidy(self, task: Task) -> Untidy:
+        """Return what the comparison with a task's goal overlooks."""
+        return Untidy.of(self.domain, task, self.domain.open(self.setup(task)))
+
+    def differences(self, task: Task, goal: Database, state: Database) -> list[Difference]:
+        return differences(goal, state, exact=self.upstream, unordered=self.domain.unordered, untidy=self.untidy(task))
 
     def null_outcome(self, task: Task) -> Outcome:
         """Grade doing nothing, which makes the floor. It is unscored if only a judge could fail it."""
@@ -109,11 +120,13 @@ class Grader:
 
     def _nearest(self, task: Task, state: Database) -> tuple[list[Difference], list[Action]]:
         """Find the accepted outcome that differs least from a state."""
-        found = (differences(g, state, exact=self.upstream, unordered=self.domain.unordered) for g in self.goals(task))
+        found = (self.differences(task, goal, state) for goal in self.goals(task))
         return min(zip(found, (task.actions, *task.alternatives), strict=True), key=lambda pair: len(pair[0]))
 
     def _state(self, task: Task, log: Sequence[Event]) -> tuple[Database, list[str]]:
         """Return the final state, and any write that succeeded only through a quirk which this grader's tools lack."""
+        if is_recorded(log):
+            return with_changes(self.domain.open(self.setup(task)), log), []
         if self.upstream:
             return self.domain.after(calls_run(log), self.setup(task)), []
         state, unsound = self.domain.open(self.setup(task)), []

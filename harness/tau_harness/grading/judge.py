@@ -1,9 +1,11 @@
 """Ask a model for its verdicts on a task's assertions."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from tau_domains.task import Task
 from tau_harness.errors import Unscored
+from tau_harness.grading.logged_changes import stored_texts
 from tau_harness.models.client import Model, ModelFault
 from tau_harness.models.text import json_in
 from tau_harness.results.types import Episode, Judgement, Usage
@@ -32,6 +34,7 @@ async def judge(
     assertions, prompts = task.assertions, suite.prompts
     # As upstream, the judge reads the tools' results but not the calls.
     lines = _upstream_lines(log) if suite.verbatim else _indented_lines(log)
+    lines = chain(lines, stored_texts(task, log))
     case = fill(prompts.judge_case, conversation="\n".join(lines), assertions=repr(list(assertions)))
     for _ in range(TRIES):
         try:

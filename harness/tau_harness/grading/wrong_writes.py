@@ -13,18 +13,22 @@ from typing import Any
 from tau_domains.database import Database
 from tau_domains.task import Action, Task
 from tau_harness.grading import hooks
+from tau_harness.grading.call_rules import broken_call_rules
 from tau_harness.grading.grader import Grader
+from tau_harness.grading.logged_changes import strays_from_reference
 from tau_harness.grading.state_diff import differences
-from tau_server.log import Event, calls_run
+from tau_server.log import Event, calls_run, is_recorded
 
 MAX_TRIES = 2_000  # ways to finish, for each outcome. Past this the attempt gets the benefit of the doubt
 
 
 def has_wrong_write(grader: Grader, task: Task, log: Sequence[Event]) -> bool:
-    if _is_past_repair(grader, task, log):
+    if _is_past_repair(grader, task, log) or broken_call_rules(task, log):
         return True
     if "state" not in task.graded:
         return False
+    if is_recorded(log) or not grader.domain.replayable:
+        return strays_from_reference(grader.domain, task, grader.untidy(task), log)
     paths = _Paths(grader, task, " ".join(event.text for event in log if event.kind == "customer").lower())
     done = paths.effective(calls_run(log))
     outcomes = zip((task.actions, *task.alternatives), grader.goals(task), strict=True)
@@ -43,6 +47,7 @@ class _Paths:
     def __init__(self, grader: Grader, task: Task, asked: str) -> None:
         self._domain, self._setup, self._asked = grader.domain, grader.setup(task), asked
         self._start = self._setup
+        self._untidy = grader.untidy(task)
 
     def effective(self, actions: Sequence[Action]) -> list[Action]:
         """Return the calls that change something that is graded.
@@ -80,7 +85,7 @@ class _Paths:
 
     def _reaches(self, actions: list[Action], goal: Database) -> bool:
         state = self._domain.after(actions, self._start)
-        return not differences(goal, state, exact=False, unordered=self._domain.unordered)
+        return not differences(goal, state, exact=False, unordered=self._domain.unordered, untidy=self._untidy)
 
     def _was_asked_for(self, action: Action, reference: list[Action]) -> bool:
         """Tell whether it differs from a reference write only in values that the customer gave."""

@@ -100,4 +100,5 @@ def _from_run(path: Path) -> Recording:
             warnings=run.warnings,
             settings=run.settings,
             tables=run.tables(),
+            texts=run.texts,
         )

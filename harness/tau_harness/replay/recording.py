@@ -70,6 +70,7 @@ class Recording:
     exported_from: str | None = None
     settings: Settings | None = None
     tables: Tables | None = None
+    texts: dict[str, str] = field(default_factory=dict)
 
     def add_all(self, entries: Iterable[Entry], read: Callable[[Any], Recorded]) -> None:
         """Read each entry. One that cannot be read stays as unscored, so that its absence cannot raise the score."""

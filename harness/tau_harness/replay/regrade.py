@@ -12,6 +12,7 @@ from tau_domains.catalog import DOMAINS, find_source
 from tau_domains.documents.retrieval import RETRIEVALS
 from tau_domains.domain import Domain
 from tau_domains.errors import InputError, collecting_warnings, warn
+from tau_domains.folder.task_file import make_goals
 from tau_domains.task import Task
 from tau_harness.analysis.assess import Assessor
 from tau_harness.analysis.summary import Summary, summarise
@@ -27,7 +28,7 @@ from tau_harness.results.writer import save_whole_run
 from tau_harness.suites import SUITES
 from tau_harness.suites.benchmark import Benchmark, load_tasks, source_of, warn_of_altered_data
 from tau_server.console import notice, printable
-from tau_server.log import CALLS
+from tau_server.log import CALLS, is_recorded
 
 SHOWN = 10
 
@@ -61,6 +62,8 @@ def _replay(path: Path, given: Mapping[str, Any], fresh_tasks: bool, warnings: l
     recording = read_recording(path)
     settings = _settings(recording, given)
     domain = _domain(path, recording, settings, fresh_tasks)
+    if not (domain.replayable or recording.settings):
+        raise InputError(f"{path} lacks what its calls changed on the server of {domain.name}. Replay a run file.")
     if len(missed := _foreign_tools(recording, domain)) > 2:
         raise InputError(f"{path} calls {', '.join(sorted(missed)[:3])}, which {domain.name} lacks. Check --server.")
     tasks = _tasks(recording, domain, settings, fresh_tasks)
@@ -102,6 +105,7 @@ def _replay(path: Path, given: Mapping[str, Any], fresh_tasks: bool, warnings: l
         [recorded.episode for recorded in episodes],
         identity=identity,
         replay=about,
+        texts=make_goals(tasks.values(), domain),
         warnings=warnings,
     )
     with read_run(saved) as run:
@@ -147,14 +151,18 @@ def _excerpt(text: str, start: int, length: int = 45) -> str:
 def _domain(path: Path, recording: Recording, settings: Settings, fresh_tasks: bool) -> Domain:
     """Return the domain with the data that a run file stored, or else with today's."""
     source = source_of(settings)
-    same_suite = recording.tables and (source.suite, source.declaration().name) == (recording.suite, recording.domain)
+    same_suite = recording.tables is not None and (source.suite, source.declaration().name) == (
+        recording.suite,
+        recording.domain,
+    )
     if fresh_tasks or not same_suite:
         domain = source.domain()
         warn_of_altered_data(settings)
         return domain
     if recording.settings and settings.seed != recording.settings.seed:
         raise InputError(f"{path} holds the data of its own seed. Leave --seed out, or add --fresh-tasks.")
-    return source.restored(recording.policy or "", recording.tables or {})
+    domain = source.restored(recording.policy or "", recording.tables or {})
+    return domain if domain.replayable else domain.with_texts(recording.texts)
 
 
 def _warn_of_doubts(
@@ -282,7 +290,8 @@ def _rerun(recorded: Recorded, task: Task, assessor: Assessor, disagreements: li
             Disagreement(task=task.id, trial=episode.trial, about=about, recorded=theirs, replayed=ours)
         )
 
-    for position, event in enumerate(episode.log):
+    # Calls that hold their changes would not give the same again, so they are graded as they stand.
+    for position, event in enumerate([] if is_recorded(episode.log) or not domain.replayable else episode.log):
         if event.kind in CALLS and position in recorded.unanswered:
             event.status = "invalid"  # the episode was cut off before it ran, or tau1 dropped it
         elif event.kind == "customer_call" and event.status == "invalid":

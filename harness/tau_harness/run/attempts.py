@@ -10,6 +10,7 @@ import anyio
 from anyio.lowlevel import checkpoint_if_cancelled
 
 from tau_domains.task import Task
+from tau_domains.untidy import logs_changes
 from tau_harness.agents import has_acted, has_connected
 from tau_harness.errors import Unscored
 from tau_harness.grading.wrong_writes import has_wrong_write
@@ -49,7 +50,9 @@ class Attempts:
             episode.restarts = cut.restarts + sum(attempt.number >= latest.number for attempt in earlier) - len(made_of)
         else:
             episode.restarts = len(earlier)
-        if episode.replies is None and not self._plan.agent.external:
+        # Replies that name a generated id, or that were given to a server's results, would not fit a fresh session.
+        can_continue = not (self._plan.agent.external or logs_changes(self._plan.benchmark.domain, task))
+        if episode.replies is None and can_continue:
             episode.replies = {}
         paid_before = deepcopy(episode.usage)
 

@@ -12,6 +12,7 @@ from tau_domains.domain import digest
 from tau_domains.errors import InputError
 from tau_domains.task import Task
 from tau_domains.threads import in_thread
+from tau_domains.untidy import logs_changes
 from tau_harness.agents import AgentContext, AgentSetup
 from tau_harness.agents.example_pool import read_pool
 from tau_harness.agents.few_shot import read_examples
@@ -28,6 +29,7 @@ from tau_harness.models.tool_calls import customers_tools, tool_specs
 from tau_harness.results.types import Episode, Identity, Usage, Verdict, add_usage
 from tau_harness.run.request import Request
 from tau_harness.run.search_models import ONE_TRY, ROLES, SearchModels, charge_searches, search_configs
+from tau_harness.run.server_limits import episodes_at_once
 from tau_harness.suites.base import Suite
 from tau_harness.suites.benchmark import Benchmark
 from tau_harness.suites.remembering import for_grading
@@ -81,7 +83,8 @@ class RunPlan:
         self.assessor = Assessor(benchmark.graded or for_grading(benchmark.domain, settings.tool_timeout))
         self.seconds = settings.episode_timeout or self.agent.seconds
         self.max_steps = settings.max_steps or self.suite.options.max_steps
-        self.concurrency = 1 if self.user_kind.interactive else settings.concurrency or self.agent.concurrency
+        wanted = 1 if self.user_kind.interactive else settings.concurrency or self.agent.concurrency
+        self.concurrency = episodes_at_once(benchmark.domain, settings, self.agent, wanted)
 
     @property
     def identity(self) -> Identity:
@@ -158,6 +161,8 @@ class RunPlan:
         return self.suite.options.model_copy(
             update={
                 "setup": await self.run_tools(self.assessor.grader.setup, task),
+                "setup_actions": () if self.benchmark.domain.replayable else tuple(task.setup_actions),
+                "record_changes": logs_changes(self.benchmark.domain, task),
                 "policy": not (self.settings.no_policy or self.agent.briefed),
                 "messaging": self.agent.messaging and not self.suite.solo,
                 "customer_tools": self.benchmark.domain.customer_tools(task),

@@ -8,7 +8,7 @@ from pathlib import Path
 from tau_domains.catalog import find_source
 from tau_domains.domain import Domain, digest
 from tau_domains.errors import InputError, warn
-from tau_domains.folder.task_file import read_tasks
+from tau_domains.folder.task_file import make_goals, read_tasks
 from tau_domains.source import Source
 from tau_domains.suites.wording import Wording, choose_wording, worded, wording_of
 from tau_domains.task import Task
@@ -83,7 +83,8 @@ def load_benchmark(settings: Settings, *, calibration: bool = False) -> Benchmar
             "With --mode plan the agent is given the answers, so this is not its own score. Compare it only with "
             "other plan runs, or leave --mode out."
         )
-    return Benchmark(domain, chosen, with_words.texts(), any(task.assertions for task in tasks), graded)
+    texts = with_words.texts() | make_goals(chosen.values(), graded)
+    return Benchmark(domain, chosen, texts, any(task.assertions for task in tasks), graded)
 
 
 def _failed_in(path: Path, tasks: list[Task]) -> set[str]:

@@ -5,11 +5,12 @@ Checking a task, working out its goal and explaining a failure all make the same
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from tau_domains.database import Database
 from tau_domains.domain import Domain, Result, digest
+from tau_domains.external.domain import ServerDomain
 from tau_domains.task import Side
 from tau_domains.threads import start_thread
 from tau_harness.errors import Unscored
@@ -20,6 +21,8 @@ MAX_REMEMBERED = 20_000
 def for_grading(domain: Domain, timeout: float) -> Domain:
     if domain.quick:
         return domain
+    if isinstance(domain, ServerDomain):  # it remembers its reference calls itself
+        return replace(domain, timeout=timeout)
     return _Remembering(**{one.name: getattr(domain, one.name) for one in fields(domain)}, timeout=timeout)
 
 

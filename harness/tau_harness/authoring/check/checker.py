@@ -49,7 +49,10 @@ class Checked:
 
 def check_tasks(domain: Domain, tasks: Sequence[Task], more: Sequence[Flaw] = ()) -> Checked:
     rules = TaskRules(domain)
-    flaws = tool_flaws(domain, tasks, rules.givens.links)
+    flaws = tool_flaws(domain, tasks, rules.givens.links) if domain.replayable else []  # a server gets no made-up calls
+    if domain.ignore or domain.generated or any(task.ignore or task.generated for task in tasks):
+        # The tools are known to vary, and `untidy_records` finds what is not yet allowed for.
+        flaws = [flaw for flaw in flaws if flaw.rule not in ("not_deterministic", "clock_or_chance")]
     for task in tasks:
         flaws += rules.flaws(task)
         rules.remember(task)

@@ -10,6 +10,7 @@ Level = Literal["error", "warning"]
 RULES: dict[str, tuple[Level, str]] = {
     "read_tool_writes": ("error", "A read tool changes the database. Mark it @tool(writes=True)."),
     "not_deterministic": ("error", "The same call gives different results. Use only the arguments and the database."),
+    "untidy_records": ("error", "A right agent would miss the goal. Add these lines to the task or to the domain."),
     "failed_action": ("error", "A reference action fails, so the goal lacks it. Mend or remove the action."),
     "breaks_policy": ("error", "A reference action breaks the domain's rules, so a correct agent fails. Change it."),
     "contradiction": ("error", "A task is at odds with itself or with the domain."),
@@ -20,6 +21,7 @@ RULES: dict[str, tuple[Level, str]] = {
     "open_choice": ("warning", "The scenario seems to leave a graded choice open. Settle it, or add alternatives."),
     "unclear_argument": ("warning", "A graded argument was not found in the scenario. See that it follows from it."),
     "script_language": ("warning", "The scripted user reads only English. Use --user-strategy guided."),
+    "free_text": ("warning", "Free text is graded letter for letter. Add this line, with the words that it must hold."),
     "list_order": ("warning", "The goal depends on the order of a list. Name the list in Domain(unordered=...)."),
     "new_ids": ("warning", "New records get other ids in another order of writes. Add that order to alternatives."),
     "other_customer": ("warning", "A reference write touches the records of someone other than the customer."),

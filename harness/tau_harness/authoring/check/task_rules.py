@@ -10,15 +10,17 @@ from tau_domains.database import Database, thaw
 from tau_domains.domain import Domain, digest
 from tau_domains.errors import InputError, suggestion
 from tau_domains.folder.task_file import contradiction, outcomes
+from tau_domains.new_ids import names_new_ids
 from tau_domains.task import Action, Task
 from tau_harness.authoring.check.findings import Flaw
 from tau_harness.authoring.check.givens import Givens, Knowledge, Place, scenarios, words
 from tau_harness.authoring.check.links import leaves
+from tau_harness.authoring.check.reference_rules import call_flaws, failed_actions
 from tau_harness.authoring.check.script_rules import script_flaws
+from tau_harness.authoring.check.untidy_rules import untidy_flaws
 from tau_harness.errors import Unscored
 from tau_harness.grading import hooks
 from tau_harness.grading.grader import Grader
-from tau_harness.grading.state_diff import differences
 from tau_server.log import Event
 
 # An argument's description may tell the agent the order, which is then no accident. "In the order" alone is a shop's.
@@ -38,7 +40,12 @@ class TaskRules:
         except InputError as error:
             return [Flaw("contradiction", str(error), task.id)]
         case = _Case(self.domain, task)
-        found = [*case.replay_flaws(), *case.customer_flaws(self.givens), *self._repeats(task), *script_flaws(task)]
+        # Most rules try other calls than the reference's, which takes tools that give the same result each time.
+        can_vary = self.domain.replayable and not any(names_new_ids(a) for _, each in outcomes(task) for a in each)
+        found = [*case.replay_flaws(), *case.customer_flaws(self.givens)] if can_vary else []
+        found += [] if can_vary else failed_actions(self.domain, task)
+        found += [*self._repeats(task), *script_flaws(task), *call_flaws(self.domain, task)]
+        found += [] if self.domain.quick else untidy_flaws(self.domain, task)
         if fault := contradiction(task, self.domain):
             found.append(Flaw("contradiction", f"It {fault[1]}", task.id))
         try:
@@ -47,7 +54,7 @@ class TaskRules:
             found += case.objection_flaws()
         except Unscored as error:  # a check or a hook broke
             found.append(Flaw("contradiction", str(error), task.id))
-        if "state" in task.graded:
+        if "state" in task.graded and can_vary:
             found += [*case.argument_flaws(self.givens), *case.order_flaws()]
         return list(dict.fromkeys(found))
 
@@ -70,7 +77,7 @@ class TaskRules:
         """None where nothing is to change, which any number of different refusals have in common."""
         if task.state_checks and "state" not in task.graded:  # different faults, once fixed, leave the same state
             return None
-        changes = self.domain.after(task.actions, task.setup).changes()
+        changes = self.domain.goal(task, task.actions, task.setup).changes()
         if changes == self.domain.open(task.setup).changes():
             return None
         return digest([_orderless(changes), sorted(task.outputs), bool(task.handoff)])
@@ -78,7 +85,10 @@ class TaskRules:
 
 def with_setup_made(domain: Domain, task: Task) -> Task:
     """Return the task with its set-up calls replaced by the records that they leave."""
-    return task.model_copy(update={"setup": domain.setup_of(task), "setup_actions": []}) if task.setup_actions else task
+    left = [] if domain.replayable else task.setup_actions  # a server's copy is set up only by calls
+    return (
+        task.model_copy(update={"setup": domain.setup_of(task), "setup_actions": left}) if task.setup_actions else task
+    )
 
 
 class _Case:
@@ -212,9 +222,8 @@ class _Case:
 
     def _miss(self, state: Database) -> str | None:
         """A place in which the grader would find this state wrong."""
-        goals, exact = self.grader.goals(self._task), self.grader.upstream
         found = min(
-            (differences(goal, state, exact=exact, unordered=self._domain.unordered) for goal in goals), key=len
+            (self.grader.differences(self._task, goal, state) for goal in self.grader.goals(self._task)), key=len
         )
         return found[0].place if found else None
 

@@ -19,7 +19,7 @@ from tau_harness.authoring.check.links import Links
 from tau_harness.authoring.check.task_rules import TaskRules
 
 MAX_SAMPLE = 24_000  # characters of data in one request
-_NOT_A_MODELS = ("assertions", "graded")  # with these it could write a task that grades nothing
+_NOT_A_MODELS = ("assertions", "graded", "ignore", "judged")  # with these it could write a task that grades nothing
 _HARMLESS = ("refused_read",)
 
 
@@ -65,25 +65,28 @@ that the agent cannot look up, spelled as the action has it.
 - List only the writes as actions, with real ids from the data. They must succeed and keep to the policy.
 - Doing nothing must fail: a task needs a write, an output or a hand-off. Pair a refusal with something allowed.
 - An output is one number or a few exact words that the customer asks for and does not know.
-- Vary the requests, and let some customers want what the policy forbids. Leave out {" and ".join(_NOT_A_MODELS)}.
+- Vary the requests, and let some customers want what the policy forbids. Leave out {", ".join(_NOT_A_MODELS)}.
 
 Answer with one JSON object and nothing else: {{"tasks": [...]}}. Its JSON Schema:
-{_json(json_schema())}
+{as_json(json_schema())}
 
 The policy:
 {domain.policy}
 
 The tools:
-{_json(tools)}"""
+{as_json(tools)}"""
 
     def request(self, chance: Chance) -> str:
-        parts = [f"Use these records:\n{_json(_sample(self._domain, self._rules.givens.links, self._seeds(), chance))}"]
+        parts = []
+        if self._domain.tables:  # a server's state may be unreadable
+            sample = _sample(self._domain, self._rules.givens.links, self._seeds(), chance)
+            parts.append(f"Use these records:\n{as_json(sample)}")
         if self._existing:
             example = stored([chance.pick(self._existing).model_copy(update={"source": None})], "")["tasks"][0]
-            parts.append(f"A task that exists, to show the form:\n{_json(example)}")
+            parts.append(f"A task that exists, to show the form:\n{as_json(example)}")
         if self._kept:
             goals = [[action.model_dump() for action in task.actions] for task in self._kept[-10:]]
-            parts.append(f"Do not repeat these actions:\n{_json(goals)}")
+            parts.append(f"Do not repeat these actions:\n{as_json(goals)}")
         return "\n\n".join(parts)
 
     def _seeds(self) -> str:
@@ -96,12 +99,16 @@ The tools:
         if not isinstance(entry, dict):
             raise Rejected("It is not an object.")
         entry = {key: value for key, value in entry.items() if key not in _NOT_A_MODELS}
-        ours = {"id": f"model-{len(self._kept) + 1}", "source": {"model_written": True, "model": self._model}}
+        ours = {"id": f"model-{len(self._kept) + 1}", "source": self.origin()}
         task = self._reader.read(entry | ours)
         if flaws := [flaw for flaw in self._rules.flaws(task) if flaw.rule not in _HARMLESS]:
             raise Rejected(f"{flaws[0].rule}: {flaws[0].detail or RULES[flaws[0].rule][1]}")
         self._rules.remember(task)
         self._kept.append(task)
+
+    def origin(self) -> dict[str, Any]:
+        """Return the mark that a kept task carries."""
+        return {"model_written": True, "model": self._model}
 
     def content(self) -> Any:
         return stored(self._kept, self._note)
@@ -130,7 +137,7 @@ that belong with it.
 - Records that exist cannot be changed. Where two records name each other, write both as new records.
 
 The JSON Schema of each table's records:
-{_json({name: record_type.schema for name, record_type in self._types.items()})}
+{as_json({name: record_type.schema for name, record_type in self._types.items()})}
 
 The policy that the agent works under:
 {self._domain.policy}"""
@@ -138,7 +145,7 @@ The policy that the agent works under:
     def request(self, chance: Chance) -> str:
         taken = {name: list(records)[-40:] for name, records in self._domain.tables.items()}
         sample = _sample(self._domain, self._links, self._table, chance)
-        return f"Some records that exist:\n{_json(sample)}\n\nSome ids that are taken:\n{_json(taken)}"
+        return f"Some records that exist:\n{as_json(sample)}\n\nSome ids that are taken:\n{as_json(taken)}"
 
     def keep(self, entry: Any) -> None:
         tables = self._domain.tables
@@ -180,11 +187,11 @@ def _sample(domain: Domain, links: Links, table: str, chance: Chance) -> Tables:
     sample: Tables = {}
     size = 0
     for name, key in dict.fromkeys([*places, *few]):
-        size += len(_json(db[name][key]))
+        size += len(as_json(db[name][key]))
         if size < MAX_SAMPLE or name not in sample:
             sample.setdefault(name, {})[key] = db[name][key]
     return sample
 
 
-def _json(value: Any) -> str:
+def as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

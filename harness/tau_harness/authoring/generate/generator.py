@@ -18,7 +18,8 @@ from tau_harness.authoring.check.checker import tasks_as_written
 from tau_harness.authoring.check.findings import counted
 from tau_harness.authoring.export_tasks import next_step, run_with, task_output
 from tau_harness.authoring.generate.briefs import Brief, RecordBrief, TaskBrief
-from tau_harness.authoring.generate.writer import Writing
+from tau_harness.authoring.generate.transcripts import TranscriptBrief, read_transcripts
+from tau_harness.authoring.generate.writer import Drafting, Writing
 from tau_harness.authoring.saving import Output
 from tau_harness.config.model import ModelConfig
 from tau_harness.display.summary_text import spending
@@ -68,9 +69,19 @@ def from_seed(order: Order, split: str | None) -> Generated:
 
 
 def with_model(
-    order: Order, role: ModelConfig, table: str | None, about: str | None, max_cost: float | None
+    order: Order,
+    role: ModelConfig,
+    table: str | None,
+    about: str | None,
+    max_cost: float | None,
+    transcripts: Path | None = None,
 ) -> Generated:
+    if table and transcripts:
+        raise InputError("--transcripts gives tasks, and --records gives records. Leave one out.")
+    conversations = read_transcripts(transcripts) if transcripts else []
     source, domain = order.source, order.source.domain()
+    if table and not domain.replayable:
+        raise InputError(f"--records cannot write into the data of {domain.name}'s server. Add records to it yourself.")
     brief: Brief
     if table:
         brief, output = RecordBrief(domain, table, role.model), _record_output(order, domain)
@@ -78,8 +89,13 @@ def with_model(
         has_tasks = not source.folder or any((source.folder / name).exists() for name in TASK_FILES)
         existing = tasks_as_written(source, domain, None) if has_tasks else []
         note = f"Model-written by {role.model}. {run_with(source)}"
-        brief, output = TaskBrief(domain, existing, role.model, note), task_output(domain, order.out, order.overwrite)
-    writing = Writing(brief, output, order.count or MODEL_COUNT, source.seed, about, max_cost)
+        kind = TranscriptBrief if conversations else TaskBrief
+        brief, output = kind(domain, existing, role.model, note), task_output(domain, order.out, order.overwrite)
+    if isinstance(brief, TranscriptBrief):
+        count = min(order.count or MAX_COUNT, len(conversations))
+        writing: Writing = Drafting(brief, output, count, source.seed, about, max_cost, transcripts=conversations)
+    else:
+        writing = Writing(brief, output, order.count or MODEL_COUNT, source.seed, about, max_cost)
     try:
         anyio.run(writing.run, role)
     except BaseException as raised:

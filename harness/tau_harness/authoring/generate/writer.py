@@ -10,6 +10,7 @@ from tau_domains.errors import InputError
 from tau_domains.folder.yaml_reader import FieldError, too_deep
 from tau_domains.generation.chance import Chance
 from tau_harness.authoring.generate.briefs import Brief, Rejected
+from tau_harness.authoring.generate.transcripts import Transcript, TranscriptBrief
 from tau_harness.authoring.saving import Output
 from tau_harness.config.model import ModelConfig
 from tau_harness.display.summary_text import spending
@@ -22,6 +23,7 @@ from tau_server.limits import encodable
 BATCH = 5
 CONCURRENCY = 4
 MAX_FRUITLESS = 8  # replies in a row of which nothing is kept
+DRAFTS = 2  # of one transcript: the second is told why the first was rejected
 ATTEMPTS, REQUEST_SECONDS = 6, 300
 
 
@@ -48,6 +50,9 @@ class Writing:
         self.usage[role.name] = await model.check()
         if self.max_cost is not None and dollars(self.usage.values()) is None:
             raise InputError(f"{role.model} has no known price, so --max-cost cannot be kept. Leave it out.")
+        await self._write(model)
+
+    async def _write(self, model: Model) -> None:
         async with anyio.create_task_group() as group:
             for _ in range(CONCURRENCY):
                 group.start_soon(self._work, model)
@@ -56,12 +61,15 @@ class Writing:
         while not self.stopped and (wanted := min(BATCH, self.count - self.kept - self._asked_for)) > 0:
             if self._fruitless >= MAX_FRUITLESS:
                 self.stopped = f"Nothing in {MAX_FRUITLESS} replies in a row could be kept. Try a stronger model."
-            elif self.max_cost is not None and (dollars(self.usage.values()) or 0) >= self.max_cost:
+            elif self._is_spent():
                 self.stopped = "--max-cost was reached."
             else:
                 self._asked_for += wanted
                 await self._ask(model, wanted)
                 self._asked_for -= wanted
+
+    def _is_spent(self) -> bool:
+        return self.max_cost is not None and (dollars(self.usage.values()) or 0) >= self.max_cost
 
     async def _ask(self, model: Model, wanted: int) -> None:
         self._requests += 1
@@ -91,8 +99,11 @@ class Writing:
             self._reject(f'The reply is not one whole JSON object of the form {{"{key}": [...]}}.')
             return
         for entry in entries:
-            if self.kept < self.count:
+            if self._has_room():
                 self._try(entry)
+
+    def _has_room(self) -> bool:
+        return self.kept < self.count
 
     def _try(self, entry: Any) -> None:
         try:
@@ -106,3 +117,24 @@ class Writing:
     def _reject(self, reason: str) -> None:
         self.rejections.append(" ".join(reason.split())[:400])
         notice(f"Rejected: {self.rejections[-1]}")
+
+
+@dataclass
+class Drafting(Writing):
+    """Write at most one task from each transcript, in their order."""
+
+    brief: TranscriptBrief
+    transcripts: list[Transcript] = field(default_factory=list)
+    _kept_before: int = 0
+
+    async def _write(self, model: Model) -> None:
+        for transcript in self.transcripts:
+            self.brief.transcript, self._kept_before = transcript, self.kept
+            for _ in range(DRAFTS):
+                self.stopped = self.stopped or ("--max-cost was reached." if self._is_spent() else None)
+                if self._has_room() and not self.stopped:
+                    await self._ask(model, 1)
+        self.stopped = self.stopped or "No draft from the other conversations could be kept."
+
+    def _has_room(self) -> bool:
+        return self.kept == self._kept_before and super()._has_room()
