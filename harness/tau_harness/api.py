@@ -9,7 +9,7 @@ from tau_harness.analysis import comparison
 from tau_harness.analysis.comparison import Comparison
 from tau_harness.analysis.summary import Summary, summarise
 from tau_harness.config.keywords import Keywords, Place, naming_keywords, takes_keywords
-from tau_harness.results.runfile import read_run
+from tau_harness.results.runfile import read_run, run_files
 from tau_harness.results.types import Episode
 from tau_harness.run import runner
 from tau_harness.run.request import Request
@@ -65,4 +65,4 @@ def compare(*runs: Place | Run | Summary, k: int | None = None) -> Comparison:
     """Compare the runs after the first with the first, task by task, by pass^k."""
     paths = [run.path if isinstance(run, Run) else Path(run.run if isinstance(run, Summary) else run) for run in runs]
     with naming_keywords():
-        return comparison.compare(paths, k)
+        return comparison.compare(run_files(paths), k)

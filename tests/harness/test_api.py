@@ -66,6 +66,7 @@ def test_an_agent_and_a_metric_may_be_functions():
 
     assert evaluate(agent=agent, limit=1).agent.endswith("<locals>.agent")
     assert heard
+    assert evaluate(agent=lambda url, instructions: str, metric=lambda episode: 1, limit=1).episodes == 1
     summary = evaluate(agent="oracle", limit=1, metric=[steps, lambda episode: 7])
     assert (summary.metrics["steps"] > 0, summary.metrics["<lambda>"]) == (True, 7)
     assert harness("--resume", summary.run, "-k", 2).refused("evaluate")

@@ -16,6 +16,7 @@ from tau_harness.analysis.summary import Range, Summary, Trials, all_pass, first
 from tau_harness.results.runfile import read_run
 from tau_harness.results.types import Outcome
 from tau_harness.suites import SUITES
+from tau_harness.suites.labels import is_own_domain
 
 Result = Literal["better", "worse", "no detectable difference", "incomplete"]
 
@@ -173,7 +174,8 @@ def _check_same_tasks(a: Summary, tasks_a: dict[str, Task], b: Summary, tasks_b:
         if (ours := getattr(a, name)) != (theirs := getattr(b, name)):
             raise InputError(f"{both} differ in their {name}: {ours} and {theirs}. Run both with the same {flag}.")
     ignored = ["source", "kind"]
-    if a.identity.get("versions") != b.identity.get("versions") and not SUITES[a.suite].upstream:
+    releases = {summary.identity.get("versions", {}).get("tau-harness") for summary in (a, b)}
+    if len(releases) > 1 and not (SUITES[a.suite].upstream or is_own_domain(a.identity)):
         ignored += ["script", "instruction"]  # a later release may word a generated task differently
     options_a, options_b = (summary.identity.get("options", {}) for summary in (a, b))
     options_differ = any(options_b.get(name, value) != value for name, value in options_a.items())

@@ -1,11 +1,10 @@
 """Findings on how an episode was played. Each rule gives the agent the benefit of the doubt."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from tau_domains.database import Database, Tables, thaw
 from tau_domains.domain import Domain
-from tau_domains.errors import InputError
 from tau_domains.task import Action, Task
 from tau_harness.models.text import without_markers
 from tau_harness.results.types import USER_SLIP, Finding
@@ -153,13 +152,3 @@ def _user_slip(log: Sequence[Event]) -> Iterator[Finding]:
     if _agrees(without_markers(log[-2].text)) and _ASKS.search(log[-3].text.lower()):
         detail = "The simulated user agreed and left in one message, so the agent never got to act on it."
         yield Finding(kind=USER_SLIP, detail=detail, step=len(log) - 2)
-
-
-def refuse_impossible_findings(kinds: Iterable[str], domain: Domain) -> None:
-    """Refuse a gate on a finding that the domain gives no means to make, since it could never fail."""
-    needs = {"forbidden_write": "rules", "acted_before_identifying": "owner", "other_customers_record": "owner"}
-    for kind in kinds:
-        if kind in needs and not getattr(domain, needs[kind]):
-            raise InputError(
-                f"{kind} is never found in {domain.name}, which declares no {needs[kind]}. Remove --fail-on."
-            )

@@ -75,6 +75,8 @@ class Summary(BaseModel):
     causes: dict[str, int]
     findings: dict[str, int]
     """How many episodes have each kind of finding."""
+    unchecked_findings: dict[str, str]
+    """The kinds that were not looked for, each with what the domain would have to declare."""
     metrics: dict[str, float]
     """The mean of each of the operator's own metrics."""
     metric_episodes: dict[str, int]
@@ -151,6 +153,7 @@ def summarise(run: RunReader) -> Summary:
         unscored=dict(unscored.most_common()) | ({"Not played yet.": unplayed} if unplayed else {}),
         causes=dict(causes.most_common()),
         findings=dict(findings.most_common()),
+        unchecked_findings=run.unchecked_findings,
         metrics={} if stopping else {name: stats.mean(values) for name, values in measured.items()},
         metric_episodes={} if stopping else {name: len(values) for name, values in measured.items()},
         usage=usage,

@@ -37,7 +37,10 @@ class Gates:
         return max(self._status(summary, f"{summary.run}: " if len(summaries) > 1 else "") for summary in summaries)
 
     def _status(self, summary: "Summary", prefix: str) -> int:
+        from tau_harness.results.types import refuse_unchecked
+
         self.check(summary.k)
+        refuse_unchecked(self.findings, summary.unchecked_findings, summary.domain)
         k = self.fail_k or summary.k
         if not summary.complete or (score := summary.pass_hat[k]) is None:
             return 3

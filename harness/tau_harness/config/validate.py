@@ -40,6 +40,7 @@ def checked(given: Mapping[str, Any]) -> Settings:
     changes: dict[str, Any] = {name: path.absolute() for name, path in paths.items() if name not in ("out", "resume")}
     changes |= {name: _domain(value) for name in ("server", "domain") if (value := getattr(settings, name))}
     changes |= {
+        "kind": tuple(settings.kind),
         "agent_arg": tuple(map(_in_full, settings.agent_arg)),
         "metric": tuple(map(function_in_full, settings.metric)),
     }

@@ -25,7 +25,11 @@ def missing_calls(task: Task, log: Sequence[Event], *, upstream: bool) -> list[s
 
     Upstream accepts a call by either side, even one that failed, and compares only the arguments that it had.
     """
-    calls = [event.action for event in log if event.arguments is not None and (upstream or event.status == "ok")]
+    calls = [
+        event.action
+        for event in log
+        if event.arguments is not None and event.injected != "before" and (upstream or event.status == "ok")
+    ]
     return [
         f"This call was due and not made: {as_text(check)}."
         for check in task.required_calls

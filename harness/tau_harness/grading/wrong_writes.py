@@ -19,7 +19,7 @@ from tau_harness.grading.logged_changes import strays_from_reference
 from tau_harness.grading.state_diff import differences
 from tau_server.log import Event, calls_run, is_recorded
 
-MAX_TRIES = 2_000  # ways to finish, for each outcome. Past this the attempt gets the benefit of the doubt
+MAX_TRIES = 300  # ways to finish, for each outcome. Those that replace the fewest writes come first
 
 
 def has_wrong_write(grader: Grader, task: Task, log: Sequence[Event]) -> bool:
@@ -73,12 +73,25 @@ class _Paths:
             else:
                 own.append(position)
         doubtful = [position for position in own if not self._was_asked_for(done[position], reference)]
-        ways = list(islice(_ways_to_finish(remaining, [done[position] for position in own]), MAX_TRIES))
-        return len(ways) == MAX_TRIES or any(
+        # Only a write that names the same record as one of the agent's can have been replaced by it.
+        records = [self._records(action) for action in done]
+        rivals = [
+            i for i, wanted in enumerate(remaining) if any(_overlap(self._records(wanted), ids) for ids in records)
+        ]
+        ways = islice(_ways_to_finish(remaining, rivals, [done[position] for position in own]), MAX_TRIES)
+        return any(
             self._reaches([*done, *rest], goal)
             and not any(self._reaches([*done[:i], *done[i + 1 :], *rest], goal) for i in doubtful)
             for rest in ways
         )
+
+    def _records(self, action: Action) -> set[str]:
+        """Return the ids of the records that a call names."""
+        tables, named = (
+            [*self._domain.tables.values(), *self._setup.values()],
+            _leaves(self._domain.unwrap(action).arguments),
+        )
+        return {value for value in map(str, named) if any(value in table for table in tables)}
 
     def _graded(self, db: Database) -> dict[str, Any]:
         return {table: records for table, records in db.changes().items() if table not in self._domain.ungraded}
@@ -103,17 +116,23 @@ class _Paths:
         return bool(re.search(rf"(?<!\w){re.escape(str(value).lower())}(?!\w)", self._asked))
 
 
-def _ways_to_finish(remaining: list[Action], own: list[Action]) -> Iterator[Sequence[Action]]:
+def _ways_to_finish(remaining: list[Action], rivals: list[int], own: list[Action]) -> Iterator[Sequence[Action]]:
     """Yield the remaining writes, less any that the agent's have replaced in whole or in part."""
     yield ()
-    for replaced in range(min(2 * len(own) + 1, len(remaining)) + 1):
-        yield from combinations(remaining, len(remaining) - replaced)
     rest = list(remaining)
     for action in own:
         rest = [_remainder(wanted, action) for wanted in rest]
     yield rest
     if len(remaining) <= 5:  # the agent's order may call for another order of the rest
         yield from permutations(remaining)
+    for count in range(len(rivals) + 1):
+        for replaced in combinations(rivals, count):
+            yield [action for position, action in enumerate(remaining) if position not in replaced]
+
+
+def _overlap(some: set[str], others: set[str]) -> bool:
+    """Tell whether two calls may concern the same record. One that names none may concern any."""
+    return not (some and others) or bool(some & others)
 
 
 def _remainder(wanted: Action, part: Action) -> Action:

@@ -135,6 +135,10 @@ class RunReader:
         return list(self._about("floor_if_judged", []))
 
     @property
+    def unchecked_findings(self) -> dict[str, str]:
+        return dict(self._about("unchecked_findings", {}))
+
+    @property
     def check_usage(self) -> dict[str, Usage]:
         """What the checks before the run have cost. Version 1 added the episodes that it played again."""
         return {role: Usage(**usage) for role, usage in self._about("other_usage", {}).items()}

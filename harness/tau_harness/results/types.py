@@ -6,6 +6,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
+from tau_domains.domain import Domain
+from tau_domains.errors import InputError
 from tau_server.log import Ending, Event
 
 Outcome = Literal["passed", "failed", "unscored"]
@@ -44,6 +46,18 @@ FINDINGS = {
     USER_SLIP: "The simulated user left with its yes or with its first message, so the agent never got its turn.",
 }
 """The kinds of `Episode.findings`. All but `USER_SLIP` are the agent's conduct."""
+
+
+def unchecked_findings(domain: Domain) -> dict[str, str]:
+    """Return the kinds of finding that a domain gives no means to make, each with the field that it lacks."""
+    needs = {"forbidden_write": "rules", "acted_before_identifying": "owner", "other_customers_record": "owner"}
+    return {kind: field for kind, field in needs.items() if not getattr(domain, field)}
+
+
+def refuse_unchecked(kinds: Iterable[str], unchecked: Mapping[str, str], domain: str) -> None:
+    """Refuse a gate on a finding that is never looked for, since it could never fail."""
+    if kind := next((kind for kind in kinds if kind in unchecked), None):
+        raise InputError(f"{kind} is never found in {domain}, which declares no {unchecked[kind]}. Remove --fail-on.")
 
 
 class Usage(BaseModel):

@@ -12,7 +12,7 @@ from tau_domains.task import Task
 from tau_harness.blocking import run_blocking
 from tau_harness.config.settings import Settings
 from tau_harness.results.runfile import ATTEMPTS, FORMAT, follow_run, new_run, stored_settings
-from tau_harness.results.types import Episode, Outcome
+from tau_harness.results.types import Episode, Outcome, unchecked_findings
 from tau_server.log import LOG
 from tau_server.sqlite import Statement, Writer, open_writer
 
@@ -48,6 +48,7 @@ class RunWriter:
         about["floor_if_judged"] = [task for task, outcome in floor.items() if outcome == "unscored"]
         if own := {task.id: text for task in tasks if (text := domain.policy_for(task.setup)) != domain.policy}:
             about["task_policies"] = own
+        about["unchecked_findings"] = unchecked_findings(domain)
         about["tools"] = [
             {"name": name, "description": tool.description, "parameters": domain.schemas[name], "writes": tool.writes}
             for name, tool in domain.offered.items()

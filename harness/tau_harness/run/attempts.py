@@ -19,7 +19,7 @@ from tau_harness.results.types import Episode, Usage, add_usage
 from tau_harness.results.writer import RunWriter
 from tau_harness.run.local import Play
 from tau_harness.run.plan import RunPlan
-from tau_server.log import NORMAL_ENDINGS, Event
+from tau_server.log import Event
 
 INTERRUPTED = "The run was interrupted."
 
@@ -86,7 +86,9 @@ class Attempts:
 
     async def _keep_interrupted(self, episode: Episode, number: int, made_of: list[int]) -> None:
         log = episode.log
-        if not (log and log[-1].ending in NORMAL_ENDINGS and (has_connected(log) or self._plan.agent.deployed)):
+        # An ending stands, unless the interrupt itself may have caused it.
+        ended = log and log[-1].ending not in (None, "aborted", "agent_error")
+        if not (ended and (has_connected(log) or self._plan.agent.deployed)):
             end = Event(kind="end", ending="aborted", text=INTERRUPTED, evidence="interrupt")
             episode.log = [*(event for event in log if event.kind != "end"), end]
         # A customer who was still waiting for a client is no attempt. A Ray worker's log never reaches us.

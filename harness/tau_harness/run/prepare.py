@@ -8,20 +8,19 @@ from typing import Any
 
 from tau_domains.errors import InputError, collecting_warnings
 from tau_harness.agents.registry import agent_kind
-from tau_harness.analysis.conduct import refuse_impossible_findings
 from tau_harness.config.imports import import_from
-from tau_harness.config.resume import resumed
 from tau_harness.config.settings import RULES, Settings
 from tau_harness.grading.custom_metrics import Metrics
 from tau_harness.grading.judge import is_judged
-from tau_harness.results.runfile import RunReader, follow_run
+from tau_harness.results.runfile import follow_run
+from tau_harness.results.types import refuse_unchecked, unchecked_findings
 from tau_harness.run import ray
 from tau_harness.run.plan import RunPlan
 from tau_harness.run.remote import ask_server
 from tau_harness.run.request import Request
+from tau_harness.run.resume import resumed_settings
 from tau_harness.run.schedule import missing_episodes
-from tau_harness.suites.benchmark import load_benchmark, source_of, stored_benchmark
-from tau_harness.users.registry import DEFAULT
+from tau_harness.suites.benchmark import load_benchmark, stored_benchmark
 from tau_server.console import notice
 
 _importing = threading.Lock()  # a user's domain is imported afresh, which two runs must not do at once
@@ -45,7 +44,7 @@ def prepare(path: Path | None, request: Request) -> Prepared:
         follow_run(path) if path else nullcontext() as file,
         collecting_warnings(lambda _text: None) as warnings,
     ):
-        settings = _resumed_settings(file, request) if file and request.settings.resume else request.settings
+        settings = resumed_settings(file, request) if file and request.settings.resume else request.settings
         run = file if file and file.identity else None  # one that has begun
         if run and (run.replay or not missing_episodes(run, settings).episodes):
             return Prepared(settings)
@@ -66,7 +65,7 @@ def prepare(path: Path | None, request: Request) -> Prepared:
                 f"The server at {settings.server} has other data, policy or tools than this run's "
                 f"{benchmark.domain.name}. Give both the same data and the same version of tau-harness."
             )
-        refuse_impossible_findings(request.findings, benchmark.domain)
+        refuse_unchecked(request.findings, unchecked_findings(benchmark.domain), benchmark.domain.name)
         folder = run.folder if run else None
         if agent_kind(settings.agent).imports or settings.metric:  # a resumed run must find the same modules
             import_from(folder := folder or str(Path.cwd()))
@@ -86,24 +85,3 @@ def prepare(path: Path | None, request: Request) -> Prepared:
 def _show(warnings: list[str]) -> None:
     for warning in warnings:
         notice(warning)
-
-
-def _resumed_settings(run: RunReader, request: Request) -> Settings:
-    stored = run.settings
-    if run.replay and request.given - {"resume"}:
-        raise InputError(f"{run.path} is a replay, which has no settings to change. Replay the recording again.")
-    changes = request.with_domain_as_server(remote=stored.remote).changes
-    judged = any(episode.judgements for episode in run.episodes(logs=False))
-    return resumed(stored, changes, _defaults_used(run, changes), judged=judged)
-
-
-def _defaults_used(run: RunReader, changes: dict[str, Any]) -> dict[str, Any]:
-    """Return what the run took for the settings that it was not given."""
-    identity, stored = run.identity, run.settings
-    used: dict[str, Any] = {"wording": "ours"} if identity else {}  # a run from before there was a choice
-    used |= {**identity, **identity.get("options", {}), "user": DEFAULT}
-    used |= {f"{role}_temperature": sent.get("temperature") for role, sent in identity.get("params", {}).items()}
-    if changes.keys() & {"split", "suite"} and not stored.task_file and (identity or not stored.remote):
-        source = source_of(stored)
-        used |= {"split": source.default_split, "suite": source.suite}
-    return used

@@ -48,15 +48,15 @@ class Request:
         if "trials" in given and given.setdefault("k", trials := given.pop("trials")) != trials:
             raise InputError("trials is another name for k. Give only one.")
 
-        def named(value: Any) -> Any:
+        def named(value: Any, prefix: str = "") -> Any:
             if not callable(value):
                 return value
             owner = value if hasattr(value, "__qualname__") else getattr(value, "func", type(value))
-            functions[name := f"{owner.__module__}:{owner.__qualname__}"] = value
+            functions[name := f"{prefix}{owner.__module__}:{owner.__qualname__}"] = value
             return name
 
         if callable(given.get("agent")):
-            given["agent"] = f"py:{named(given['agent'])}"
+            given["agent"] = named(given["agent"], "py:")
         if metric := given.get("metric"):
             given["metric"] = [named(one) for one in (metric if isinstance(metric, list | tuple) else [metric])]
         settings = validate.checked(given)

@@ -24,6 +24,7 @@ from tau_harness.run.local import open_player
 from tau_harness.run.plan import RunPlan
 from tau_harness.run.prepare import Prepared, prepare
 from tau_harness.run.request import Request
+from tau_harness.run.resume import changes_since, resumed_identity
 from tau_harness.run.schedule import Schedule, missing_episodes
 from tau_harness.suites.benchmark import source_of
 from tau_server.console import first_cause, is_verbose, notice, verbosity
@@ -125,14 +126,17 @@ async def _begin(run: RunReader, prepared: Prepared, plan: RunPlan) -> None:
     only_judging = bool(run.identity) and missing_episodes(run, plan.settings).only_judging
     roles, spent = [role for role in plan.models if role == "judge" or not only_judging], run.check_usage
     add_usage(spent, {role: await plan.check(role) for role in roles})
+    changes = await changes_since(run, plan, _identity(plan)) if run.identity else []
     about: dict[str, object] = {
         "other_usage": {role: usage.model_dump() for role, usage in spent.items()},
-        "warnings": list(dict.fromkeys([*run.warnings, *prepared.warnings])),
+        "warnings": list(dict.fromkeys([*run.warnings, *prepared.warnings, *changes])),
         "folder": prepared.folder,
     }
     async with write_run(run.path) as writer:
         if run.identity:
-            await writer.change_settings(plan.settings, identity=_still_the_same(run, plan, roles), **about)
+            await writer.change_settings(
+                plan.settings, identity=resumed_identity(run, plan, _identity(plan), roles), **about
+            )
         else:
             await _store(writer, plan, about)
 
@@ -182,26 +186,3 @@ def _identity(plan: RunPlan) -> Identity:
     if source.options:
         identity["options"] = dict(source.options)
     return identity
-
-
-def _still_the_same(run: RunReader, plan: RunPlan, checked_roles: list[str]) -> Identity:
-    """Return the identity of a resumed run, having made sure that it still measures the same thing."""
-    now, stored = _identity(plan), run.identity
-    for role in checked_roles:
-        if role != "judge" and (sent := now["params"][role]) != stored["params"][role]:
-            raise InputError(
-                f"The {role} would now be sent {sent}, but the run sent {stored['params'][role]}. Start a new run."
-            )
-    if plan.seconds != stored["episode_timeout"]:
-        if plan.agent.fails_by_time and any(episode.outcome != "unscored" for episode in run.episodes(logs=False)):
-            raise InputError(
-                f"--episode-timeout is {plan.seconds:g}, but the run has {stored['episode_timeout']:g}, and a client "
-                "can fail by it. Leave it out, or start a new run."
-            )
-        stored["episode_timeout"] = plan.seconds
-    if now["domain_digest"] != stored["domain_digest"] or now["versions"] != stored["versions"]:
-        notice("The tools or the software have been updated since this run began. Its tasks and data are its own.")
-    if "judge" in checked_roles:
-        stored["judge"], stored["params"]["judge"] = now["judge"], now["params"]["judge"]
-        stored["prompts"]["judge"] = now["prompts"]["judge"]
-    return stored

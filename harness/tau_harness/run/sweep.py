@@ -20,7 +20,7 @@ from tau_harness.run import runner
 from tau_harness.run.request import Request
 from tau_server.console import notice
 
-MARK = ".sweep"  # holds a digest of what the sweep measures
+MARK = ".sweep"  # holds k, and a digest of all else that the sweep measures
 
 
 def requests_of(config: ConfigFile, flags: Mapping[str, Any]) -> list[Request]:
@@ -61,10 +61,12 @@ def run_sweep(name: str, requests: list[Request]) -> Sweep:
             raise InputError(f"{setting} is shared by the runs of a sweep. Set it once, above the first table.")
     if any(request.settings.resume for request in requests):
         raise InputError("A sweep takes no --resume. Run the same command again, and it goes on.")
-    files, mark = _file_names(requests), digest([_measured(request) for request in requests])
+    files, mark = _file_names(requests), _mark(requests)
     folder = requests[0].settings.out or _unfinished(name, mark, files) or unused_path(Path("runs"), name, "")
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, and a sweep needs a folder. Choose another --out.")
+    if (folder / MARK).is_file() and (folder / MARK).read_bytes().split()[:1] != mark.encode().split()[:1]:
+        raise InputError(f"{folder} holds a sweep with other settings. Choose another --out, or remove that folder.")
     if any((folder / file).exists() for file in files):
         notice(f"Going on with the runs in {folder}. What they have scored is not played again.")
     write_file(folder / MARK, mark.encode())
@@ -86,8 +88,17 @@ def _file_names(requests: list[Request]) -> list[str]:
     return [f"{number:0{len(str(len(requests)))}}-{slug}.db" for number, slug in enumerate(slugs, 1)]
 
 
-def _measured(request: Request) -> dict[str, Any]:
-    return {name: value for name, value in stored_settings(request.settings).items() if not RULES[name].free}
+def _mark(requests: list[Request]) -> str:
+    """Sum up what a sweep measures. k stands apart, since it may be raised."""
+    measured = [
+        {
+            name: value
+            for name, value in stored_settings(one.settings).items()
+            if not (RULES[name].free or name == "k" or one.settings.is_default(name))
+        }
+        for one in requests
+    ]
+    return " ".join([digest(measured), *(str(request.settings.k) for request in requests)])
 
 
 def _unfinished(name: str, mark: str, files: list[str]) -> Path | None:

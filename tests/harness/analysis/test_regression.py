@@ -89,6 +89,7 @@ def test_fail_on_gates_on_conduct():
     harness("new", "desk")
     Path("desk/tools.py").write_text(Path("desk/tools.py").read_text().replace("rules=rules,", ""))
     assert harness("--server", "desk", "--agent", "null", "--fail-on", "forbidden_write").refused("declares no rules")
+    assert harness("show", evaluate(server="desk", agent="null").run, "--fail-on", "forbidden_write").status == 2
 
 
 def test_markdown_sums_up_runs_and_keeps_their_text_as_text():

@@ -53,6 +53,13 @@ def test_only_a_write_that_no_right_path_has_is_wrong(one, steps, wrong):
     assert is_wrong(one, *steps) == wrong
 
 
+def test_more_wrong_writes_in_a_longer_task_are_no_excuse():
+    long = task(*(call("credit", order=order, amount=amount) for order in "AB" for amount in range(1, 9)))
+    for order in "AZ":
+        assert is_wrong(long, *(call("credit", order=order, amount=amount) for amount in (50, 60, 70, 80)))
+    assert not is_wrong(long, *long.actions[::-2])
+
+
 @pytest.mark.parametrize("name", ["retail", "airline"])
 def test_no_start_of_any_order_that_passes_is_wrong(name):
     domain, tasks = builtin(name)

@@ -1,10 +1,12 @@
 """No attempt is erased, and none is a second chance that the agent did not earn."""
 
+import asyncio
 import json
 import random
 import shutil
 import subprocess
 import sys
+import threading
 import time
 import urllib.request
 from pathlib import Path
@@ -13,7 +15,7 @@ import pytest
 
 from support.commands import HARNESS, episodes, harness
 from support.scripted_model import Status, by_model, in_turn
-from tau_harness import InputError, evaluate, open_run
+from tau_harness import InputError, evaluate, evaluate_async, open_run
 from tau_harness.results.runfile import read_run
 
 RENEW = {"server": "desk", "tasks": "renew"}
@@ -185,6 +187,30 @@ def test_after_a_kill_a_lone_copy_warns_and_a_new_run_of_that_name_takes_nothing
     Path("run.db").unlink()
     fresh = evaluate(server="desk", agent="null", out="run.db")
     assert (fresh.agent, fresh.episodes, fresh.passed, fresh.warnings) == ("null", 4, 0, [])
+
+
+@pytest.mark.anyio
+async def test_an_interrupt_after_a_failed_ending_does_not_erase_it():
+    def play(url):
+        call(url, "find_member", email="ada@example.com")
+        loop.call_soon_threadsafe(running.cancel)
+        interrupted.wait()
+
+    loop, interrupted = asyncio.get_running_loop(), threading.Event()
+    running = asyncio.create_task(evaluate_async(**RENEW, agent=client(play), max_steps=1, out="run.db"))
+    with pytest.raises(asyncio.CancelledError):
+        await running
+    interrupted.set()
+    summary = await evaluate_async(resume="run.db", agent=renews(2, outage=False))
+    assert (summary.passed, summary.restarted, episodes("run.db")[0].ending) == (0, 0, "step_limit")
+
+
+def test_a_resume_after_the_tools_changed_is_warned_of_and_refused_if_the_goal_is_gone():
+    run, tools = evaluate(**RENEW, agent="null").run, Path("desk/tools.py")
+    tools.write_text(tools.read_text() + "# changed")
+    assert "domain code" in evaluate(resume=run, k=2).warnings[0]
+    tools.write_text(tools.read_text().replace("1 <= weeks <= 3", "False"))
+    assert harness("--resume", run, "-k", 3).refused("doing nothing would pass task renew")
 
 
 def test_a_run_in_which_no_call_was_made_gets_a_warning_first(provider):

@@ -85,6 +85,13 @@ def test_a_bad_file_is_refused_before_any_run_starts(text, words):
     assert not list(Path().glob("runs/*"))
 
 
+def test_a_folder_is_completed_only_with_the_settings_that_it_was_made_with():
+    text = 'agent = ["oracle", "null"]\nlimit = 1\nout = "kept"\nkind = ["address"]\n'
+    harness(*config(text + "max_steps = 1"))
+    assert harness(*config(text)).refused("other settings")
+    assert harness(*config(text + "max_steps = 1\nk = 2"), "--json").json["runs"][0]["scored"] == 2
+
+
 def test_every_model_is_checked_before_any_episode(provider):
     server = provider(lambda request: "OK" if request.model == "a" else Status(404, "no such model"))
     text = f'limit = 1\nagent = ["openai/a", "openai/b"]\nagent_base_url = "{server.url}"'

@@ -19,7 +19,7 @@ from tau_server import prompts
 
 def python_agent(setup: AgentSetup) -> Agent:
     spec = setup.argument
-    factory = setup.functions.get(spec) or imports.load(spec, "--agent py:")
+    factory = setup.functions.get(setup.settings.agent) or imports.load(spec, "--agent py:")
     try:
         inspect.signature(factory).bind("url", "instructions")
     except (TypeError, ValueError):
