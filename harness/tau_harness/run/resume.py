@@ -104,7 +104,7 @@ async def changes_since(run: RunReader, plan: RunPlan, now: Identity) -> list[st
                 "Restore them, or start a new run."
             )
     warning = (
-        f"The run was resumed after a change to its {' and '.join(changed)}, so its episodes were not all played alike. "
+        f"The run was resumed after a change to its {' and '.join(changed)}, so its episodes were not played alike. "
         "For a score to publish, start a new run."
     )
     notice(warning)
