@@ -17,7 +17,7 @@ from tau_harness.display.transcript import write_tools
 from tau_harness.results.runfile import RunReader
 from tau_harness.results.types import Episode, dollars
 
-MOST_WRITES, MOST_GROUPS, BINS = 4, 16, 20
+MOST_GROUPS, BINS = 16, 20
 
 
 class Point(NamedTuple):
@@ -122,6 +122,7 @@ class Figures:
         self.findings = {} if self.summary.calibration else self.summary.findings
         self.disagreements = [episode for row in self.rows for episode in row.episodes if episode.disagreement]
         self.doubted = any(episode.doubts for row in self.rows for episode in row.episodes)
+        self.unseen = any(e.documents and e.documents.unseen for row in self.rows for e in row.episodes)
         self.diagnoses = [episode.diagnosis for row in self.rows for episode in row.episodes if episode.diagnosis]
         self.faults = _tally(diagnosis.fault for diagnosis in self.diagnoses if diagnosis.fault)
 
@@ -249,6 +250,7 @@ def _outcomes(episodes: Iterable[Episode]) -> dict[str, Trials]:
 
 
 def _writes_label(writes: int) -> str:
-    if writes >= MOST_WRITES:
-        return f"{MOST_WRITES} or more"
+    if writes >= 4:  # ranges that double, so that a suite of long tasks has several too
+        least = 1 << (writes.bit_length() - 1)
+        return f"{least} to {2 * least - 1} writes"
     return {0: "no write", 1: "1 write"}.get(writes, f"{writes} writes")

@@ -61,7 +61,7 @@ def task_index(run: RunReader, figures: Figures, chunks: Chunks) -> list[Json]:
     """List the run's tasks and episodes, and store their details in the chunks."""
     ranks = {row.task.id: rank for rank, row in enumerate(figures.worst_first)}
     attempts = {(restart.task, restart.trial): restart.earlier for restart in figures.summary.restarts}
-    tasks = []
+    tasks, policies = [], run.task_policies
     for row in figures.rows:
         episodes: list[Json | None] = [None] * row.trials
         for listed in row.episodes:
@@ -84,7 +84,7 @@ def task_index(run: RunReader, figures: Figures, chunks: Chunks) -> list[Json]:
                 "rank": ranks[row.task.id],
                 "stopped": figures.summary.stop_on_fail and bool(row.failures),
                 "episodes": episodes,
-                "at": chunks.add("tasks", _task(row.task, figures.write_tools)),
+                "at": chunks.add("tasks", _task(row.task, policies.get(row.task.id), figures.write_tools)),
             }
         )
     return tasks
@@ -114,6 +114,8 @@ def _cell(episode: Episode, earlier: list[str], figures: Figures) -> Json:
         note("doubted", "In doubt", " ".join(episode.doubts.values()))
     if injected := [event.name for event in episode.log if event.injected]:
         note("injected", "Injected failure", ", ".join(injected))
+    if episode.documents and episode.documents.unseen:
+        note("unseen", "Never saw", ", ".join(episode.documents.unseen))
     return {
         "outcome": episode.outcome,
         "cause": cause.kind if cause else None,
@@ -123,12 +125,14 @@ def _cell(episode: Episode, earlier: list[str], figures: Figures) -> Json:
     }
 
 
-def _task(task: Task, write_tools: Collection[str]) -> Json:
+def _task(task: Task, policy: str | None, write_tools: Collection[str]) -> Json:
     due = [f"At the end: {checks.as_text(c)} gives {_json(c.returns)}." for c in task.state_checks]
     due += [f"The {check.side} must call {check.name}." for check in task.required_calls]
     return {
         "instruction": task.instruction,
         "ticket": task.ticket,
+        "documents": task.documents,
+        "policy": policy,
         "outcomes": [[_call(a, write_tools) for a in actions] for actions in (task.actions, *task.alternatives)],
         "checks": due,
         "outputs": task.outputs if "outputs" in task.graded else [],
@@ -155,6 +159,7 @@ def _episode(task: Task, episode: Episode, earlier: list[str], write_tools: Coll
         "findings": [_finding(finding) for finding in episode.findings],
         "doubts": list(episode.doubts.values()),
         "attempts": earlier,
+        "documents": episode.documents.model_dump() if episode.documents else None,
         "diagnosis": episode.diagnosis.model_dump(exclude={"rubric"}) if episode.diagnosis else None,
         "judgements": [judgement.model_dump() for judgement in episode.judgements or ()],
         "facts": [[name, value] for name, value in facts.items() if value]

@@ -88,6 +88,12 @@ def test_success_is_broken_down_by_writes_and_persona():
     }
 
 
+@pytest.mark.parametrize(("writes", "label"), [(3, "3 writes"), (7, "4 to 7 writes"), (12, "8 to 15 writes")])
+def test_long_tasks_are_grouped_by_ranges_of_writes(writes, label):
+    run = make_run({"a": "P"}, task={"actions": [Action(name="cancel_pending_order")] * writes})
+    assert [group.label for group in figures_of(run).breakdowns["number of writes"]] == [label]
+
+
 def test_a_finished_group_of_an_incomplete_run_has_bounds_too():
     groups = figures_of(make_run({"a": "PU"}, each=lambda episode: {"persona": "ab"[episode.trial]})).breakdowns
     assert [group.success for group in groups["persona"]] == [(1, None, 0, 1), (1, None, 1, 1)]

@@ -56,3 +56,12 @@ def test_sierras_telecom_tasks_go_by_their_short_ids(visit, reference, tmp_path)
     assert episode.task in page.inner_text("#evidence")
     assert episode.task not in page.locator("main").text_content()
     assert "The database matches" not in page.inner_text("#evidence")
+
+
+def test_banking_names_the_required_documents_that_were_never_seen(visit, reference, tmp_path):
+    options = ("--server", "banking", "--retrieval", "bm25", "--data", reference / "tau3", "--agent", "null")
+    assert harness(*options, "--limit", 1, "-k", 1, "--out", "run.db").status == 0
+    page, episode = read_by_keyboard(visit, tmp_path / "run.db")
+    assert episode.documents.unseen[0] in page.inner_text("#reason")
+    assert page.locator("#evidence .tag.bad").all_inner_texts() == ["never seen"] * len(episode.documents.unseen)
+    assert "The agent made none." in page.inner_text("#evidence")

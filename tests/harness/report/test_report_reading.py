@@ -10,7 +10,7 @@ from support.reports import fits, make_run, says, wait_for_episode
 from tau_harness.report.figures import Figures
 from tau_harness.report.payload import _unescaped
 from tau_harness.results.runfile import read_run
-from tau_harness.results.types import Finding, Usage
+from tau_harness.results.types import DocumentsSeen, Finding, SearchMade, Usage
 from tau_server.log import Event
 
 
@@ -227,7 +227,7 @@ def test_a_phone_has_room_for_the_conversation_and_large_buttons_either_way_up(v
         assert fits(page)
 
 
-def test_injected_failures_restarts_doubts_and_the_customers_calls_are_marked(visit):
+def test_injected_failures_restarts_doubts_searches_and_the_customers_calls_are_marked(visit):
     def each(episode):
         log = [
             Event(kind="call", name="cancel_pending_order", arguments={}, text="Timed out.", injected=when)
@@ -238,11 +238,24 @@ def test_injected_failures_restarts_doubts_and_the_customers_calls_are_marked(vi
             Event(kind="customer_call", name="cancel_pending_order", arguments={}, text="Done."),
         ]
         log += [Event(kind="end", ending="agent_error", evidence="status 400")]
-        return {"log": log, "restarts": 1, "doubts": {"cut": "The prompt was cut."}} if episode.trial else {}
+        made = SearchMade(step=0, tool="KB_search", query="<u>fees</u>", shown=["fees", "hours", "other"])
+        seen = DocumentsSeen(searches=[made], unseen=["limits"], partly_seen=["hours"])
+        return (
+            {"log": log, "restarts": 1, "doubts": {"cut": "The prompt was cut."}, "documents": seen}
+            if episode.trial
+            else {}
+        )
 
-    page = visit(make_run({"a": "PF"}, each=each, identity={"flaky": 0.5}))
+    page = visit(
+        make_run({"a": "PF"}, each=each, identity={"flaky": 0.5}, task={"documents": ["fees", "hours", "limits"]})
+    )
     assert page.inner_text("body").startswith("There is reason to doubt")
-    for show, caption in (("restarted", "Attempt 2"), ("doubted", "The prompt was cut."), ("injected", "Injected")):
+    for show, caption in (
+        ("restarted", "Attempt 2"),
+        ("doubted", "The prompt was cut."),
+        ("unseen", "Never saw limits"),
+        ("injected", "Injected"),
+    ):
         page.select_option("[name=show]", show)
         assert page.inner_text("#matches").startswith("1 episode ")
         assert caption in page.inner_text("#grid .note")
@@ -255,5 +268,12 @@ def test_injected_failures_restarts_doubts_and_the_customers_calls_are_marked(vi
         assert "unseen by the agent" in page.inner_text(f".step.{kind}")
     assert page.locator(".step.customer_call .tag").count() == 0
     assert "Decided by: status 400." in page.inner_text(".step.end")
-    for text in ("The prompt was cut.", "lost when its process was killed"):
+    assert "never saw 1 of 3 required documents: limits" in page.inner_text("#reason")
+    for text in (
+        "The prompt was cut.",
+        "lost when its process was killed",
+        "partly seen hours",
+        "3 shown, 2 required",
+        "<u>fees</u>",
+    ):
         assert text in page.inner_text("#evidence")

@@ -1,6 +1,7 @@
 // Why an episode got its verdict, and what it should have done. `pane` is where its conversation is shown.
 
 const OUTCOMES = { passed: "Passed", failed: "Failed", unscored: "Unscored" };
+const UNSEEN_NAMED = 3;
 const DIFFERENCES_SHOWN = 6; // so that the reference actions stay in sight
 
 function showReason(banner, task, episode, pane, findings = []) {
@@ -17,8 +18,29 @@ function showReason(banner, task, episode, pane, findings = []) {
     banner,
     el("p.line", el("strong", title), cautions.map((text) => text && el("span.tag.warn", text)), jump(cause?.step, pane)),
     (cause ? [cause.detail] : verdict.reasons).map((sentence) => el("p.text", sentence)),
+    unseenLine(episode),
     findings.map(({ title, detail, step }) => el("p.line.found", el("span", el("b", `! ${title}. `), el("bdi", detail)), jump(step, pane))),
   );
+}
+
+/** It tells a bad search from a bad decision, so it stands beside the cause. */
+function unseenLine({ documents, goal }) {
+  if (!documents || !goal.documents.length) return null;
+  const { unseen, partly_seen: partly } = documents;
+  const required = count(goal.documents.length, "required document");
+  const names = unseen.slice(0, UNSEEN_NAMED).join(", ") + (unseen.length > UNSEEN_NAMED ? ` and ${unseen.length - UNSEEN_NAMED} more` : "");
+  if (unseen.length) return el("p.documents", el("b", `The agent never saw ${unseen.length} of ${required}: `), el("bdi", names));
+  return el("p.documents", `The agent saw every required document${partly.length ? `, ${partly.length} only in part` : ""}.`);
+}
+
+function requiredDocument(id, { unseen, partly_seen: partly }) {
+  const [tone, state] = unseen.includes(id) ? ["bad", "never seen"] : partly.includes(id) ? ["warn", "partly seen"] : ["good", "seen"];
+  return [el(`span.tag.${tone}`, state), " ", el("code", id)];
+}
+
+function searchMade({ step, tool, query, shown }, required, pane) {
+  const hits = required.length ? `, ${required.filter((id) => shown.includes(id)).length} required` : "";
+  return [el("p.line.spaced", el("span", el("code", tool), ` ${shown.length} shown${hits}`), jump(step, pane)), value(query)];
 }
 
 function jump(position, pane) {
@@ -29,11 +51,12 @@ function jump(position, pane) {
 }
 
 function evidence(episode, pane) {
-  const { goal, verdict, strict, diagnosis } = episode;
+  const { goal, verdict, strict, diagnosis, documents } = episode;
   const part = (title, ...content) => el("section", el("h3", title), content);
   const list = (title, items, item) => items.length > 0 && part(title, el("ul.plain", items.map((one) => el("li", item(one)))));
   const modelLabelled = (title) => [title, " ", el("span.tag", "model-labelled")];
-  const finding = ({ title, detail, step }) => [el("b", title), " ", el("bdi", detail), " ", jump(step, pane)];
+  const finding = ({ title, detail, step }) =>
+    el("p.line.spaced", el("span", el("b", title), " ", el("bdi", detail)), jump(step, pane));
   const judgement = ({ assertion, met, reasoning }) => [
     el("b", met ? "✓ True: " : "✕ Untrue: "),
     el("bdi", assertion),
@@ -47,12 +70,18 @@ function evidence(episode, pane) {
     verdict.outcome !== "unscored" && part("Expected against actual", outcomeOf(verdict)),
     strict &&
       part(`Stricter verdict: ${strict.outcome}`, el("p.text", episode.disagreement.join("\n")), differenceTable(strict.differences)),
+    documents && [
+      list("Required documents", goal.documents, (id) => requiredDocument(id, documents)),
+      list("Searches", documents.searches, (made) => searchMade(made, goal.documents, pane)) ||
+        part("Searches", el("p", "The agent made none.")),
+    ],
     list("Findings, not scored", episode.findings, finding),
     diagnosis && part(modelLabelled("Diagnosis"), modelView(diagnosis)),
     list(modelLabelled("Assertions"), episode.judgements, judgement),
     list(notable.some(([, event]) => event.injected) ? "The agent's writes, and injected failures" : "The agent's writes", notable, call),
     part("Reference actions", reference(goal, episode)),
     part("Scenario, hidden from the agent", el("p.text.scenario", { dir: "auto" }, goal.instruction)),
+    goal.policy && part("This task's own policy", value(goal.policy)),
     part("This episode", pairs(episode.facts)),
     episode.output && part("What the agent's process printed", value(episode.output)),
   ];
