@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.commands import ROOT, require
+from support.commands import ROOT, posix_only, require
 
 
 def run(*command):
@@ -18,6 +18,7 @@ def run(*command):
     return done.stdout
 
 
+@posix_only("runs the commands from a POSIX environment's bin folder")
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_a_plain_install_runs_the_main_job_and_a_new_domain(origin):
     require(os.environ.get("TAU_TEST_EVERYTHING") and shutil.which("uv"), "installs packages: set TAU_TEST_EVERYTHING")

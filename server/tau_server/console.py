@@ -119,8 +119,8 @@ def _standard_output() -> Iterator[TextIO]:
 
 def _is_closed_pipe(error: BaseException) -> bool:
     """Tell whether a write failed because its reader has gone. Windows calls that an invalid argument."""
-    if sys.platform == "win32" and isinstance(error, OSError) and not (error.filename or error.winerror):
-        return error.errno in (errno.EINVAL, errno.EPIPE)
+    if sys.platform == "win32" and isinstance(error, OSError) and error.errno == errno.EINVAL:
+        return not (error.filename or error.winerror)
     return isinstance(error, BrokenPipeError)
 
 

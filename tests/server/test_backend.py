@@ -12,7 +12,7 @@ import anyio
 import httpx2
 import pytest
 
-from support.commands import SERVER, TOKEN, builtin, http_server
+from support.commands import SERVER, TOKEN, builtin, http_server, posix_only
 from support.desk import TESTER, Desk, control
 from tau_domains import Database, tool
 from tau_domains.catalog import find_source
@@ -130,6 +130,7 @@ def hanging():
         Path("hanging", name).write_text(text)
 
 
+@posix_only("sends a POSIX signal")
 def test_a_hung_tool_does_not_outlast_ctrl_c_over_stdio(hanging):
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "a", "version": "1"}}
     with subprocess.Popen([*SERVER, "hanging"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
@@ -147,6 +148,7 @@ def test_a_hung_tool_does_not_outlast_ctrl_c_over_stdio(hanging):
             process.kill()
 
 
+@posix_only("sends a POSIX signal")
 async def test_hung_tools_do_not_outlast_ctrl_c_over_http(hanging):
     with http_server("hanging", "--state", "state.db") as (process, url), anyio.fail_after(40):
         async with httpx2.AsyncClient(timeout=None, headers={"Authorization": f"Bearer {TOKEN}"}) as http:

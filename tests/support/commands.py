@@ -32,6 +32,11 @@ def require(condition, reason):
         (pytest.fail if os.environ.get("TAU_TEST_EVERYTHING") else pytest.skip)(reason)
 
 
+def posix_only(reason):
+    """Mark a test that cannot run on Windows."""
+    return pytest.mark.skipif(sys.platform == "win32", reason=reason)
+
+
 class Done(NamedTuple):
     status: int
     out: str
@@ -54,6 +59,8 @@ def harness(*arguments):
         main([str(argument) for argument in arguments])
     for number, handler in handlers.items():
         signal.signal(number, handler)
+    if b"cannot start clients on Windows" in err.buffer.getvalue():
+        pytest.skip("the harness starts no clients on Windows")
     return Done(stopped.value.code, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
 
 

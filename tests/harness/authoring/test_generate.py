@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.commands import builtin, harness
+from support.commands import builtin, harness, posix_only
 from support.scripted_model import Status
 from tau_domains.catalog import find_source
 from tau_domains.folder.task_file import read_tasks
@@ -152,6 +152,7 @@ def test_spending_stops_at_max_cost(write):
     assert (done.status, done.json["dollars"], done.json["out"]) == (3, 3, None)
 
 
+@posix_only("sends a POSIX signal")
 def test_what_was_kept_survives_ctrl_c(write):
     def interrupt():
         os.kill(os.getpid(), signal.SIGINT)

@@ -48,7 +48,7 @@ def test_a_python_agent_that_hangs_does_not_keep_the_harness_from_exiting():
     assert subprocess.run(command, timeout=60).returncode == 3
 
 
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (9, -9)])  # Windows has no name for 9
 def test_stopping_the_harness_leaves_no_process(number, status, tmp_path):
     command = [*HARNESS, "--limit", "1", "--agent", stand_in("cmd", ["breed"], ["hang"])]
     with subprocess.Popen(command, start_new_session=True, env={**os.environ, "TMPDIR": str(tmp_path)}) as process:
