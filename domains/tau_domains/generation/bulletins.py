@@ -13,7 +13,9 @@ from tau_domains.generation import difficulty
 from tau_domains.generation.chance import Chance
 from tau_domains.generation.scenarios import listed
 
-_DOLLARS = (-9, -7, -6, -4, -3, -2, 2, 3, 5, 8)
+_DOLLARS = (-6, -5, -4, -3, -2, -1, 1, 2, 3, 4, 5)
+_ORDINALS = ("first", "second", "third")
+_MAX_INDEXES = 16
 
 
 @dataclass(frozen=True)
@@ -51,17 +53,52 @@ def draw(chance: Chance, series: Series) -> tuple[Record, str]:
     return {**tests, "dollars": dollars}, text
 
 
+def amend(chance: Chance, series: Series, number: str, bulletin: Record) -> tuple[Record | None, str]:
+    """Return a bulletin as a notice leaves it, or None if that withdraws it, and the notice's text."""
+    if chance.happens(0.3):
+        return None, f"{number} is withdrawn. Treat it as never issued."
+    position = chance.between(0, 2)
+    others = [test[0] for i, test in enumerate([*bulletin["if"], bulletin["unless"]]) if test and i != position]
+    test, words = _condition(chance, chance.pick([one for one in series.features if one.name not in others]))
+    tests = [test if i == position else old for i, old in enumerate(bulletin["if"])]
+    return {**bulletin, "if": tests}, f"In {number}, the {_ORDINALS[position]} condition now reads: {words}."
+
+
 def adjustments(db: Database, series: str, facts: Mapping[str, Any]) -> dict[str, int]:
     """Return the dollars that each bulletin adds for a record with these facts, by the bulletin's number."""
-    found = {}
-    for number, bulletin in (db["figures"].peek(f"bulletins/{series}") or {}).items():
-        for test in bulletin["if"]:
-            if not _holds(test, facts):
-                break
-        else:
-            if not (bulletin["unless"] and _holds(bulletin["unless"], facts)):
-                found[number] = bulletin["dollars"]
-    return found
+    if not (standing := db["figures"].peek(f"bulletins/{series}")):
+        return {}
+    if id(standing) not in _indexes:
+        if len(_indexes) > _MAX_INDEXES:
+            _indexes.clear()
+        _indexes[id(standing)] = _Index(standing)
+    return _indexes[id(standing)].find(facts)
+
+
+class _Index:
+    """Remembers which bulletins each fact rules out. Generating a task holds them against hundreds of records."""
+
+    def __init__(self, standing: Record) -> None:
+        self._standing = standing  # kept, so that no other object can take its id
+        tests = (test for bulletin in standing.values() for test in (*bulletin["if"], bulletin["unless"]) if test)
+        self._allowed: dict[str, dict[Any, set[str]]] = {name: {} for name, _, _ in tests}
+
+    def find(self, facts: Mapping[str, Any]) -> dict[str, int]:
+        numbers = set.intersection(*(self._allows(name, facts[name]) for name in self._allowed))
+        return {number: self._standing[number]["dollars"] for number in sorted(numbers)}
+
+    def _allows(self, name: str, value: Any) -> set[str]:
+        if value not in self._allowed[name]:
+            self._allowed[name][value] = {
+                number
+                for number, bulletin in self._standing.items()
+                if all(_holds(test, value) for test in bulletin["if"] if test[0] == name)
+                and not ((unless := bulletin["unless"]) and unless[0] == name and _holds(unless, value))
+            }
+        return self._allowed[name][value]
+
+
+_indexes: dict[int, _Index] = {}
 
 
 def twists(found: Mapping[str, int]) -> list[str]:
@@ -77,6 +114,6 @@ def _condition(chance: Chance, feature: Feature) -> tuple[list[Any], str]:
     return [feature.name, relation, threshold], feature.text.format(f"{relation} {feature.unit.format(threshold)}")
 
 
-def _holds(test: Sequence[Any], facts: Mapping[str, Any]) -> bool:
-    name, relation, wanted = test
-    return bool(facts[name] in wanted if relation == "in" else (facts[name] >= wanted) == (relation == "at least"))
+def _holds(test: Sequence[Any], value: Any) -> bool:
+    _, relation, wanted = test
+    return bool(value in wanted if relation == "in" else (value >= wanted) == (relation == "at least"))

@@ -14,13 +14,15 @@ LATE_CHANGE_RATE = 0.6
 """The share of returns and bookings in which the customer changes a detail when first asked to confirm."""
 LOOK_ALIKE_RATE = 0.4
 """The share of figures that also have an article that does not apply."""
-BULLETINS = 40
+BULLETINS = 120
 """Bulletins on each sort of amount."""
+BULLETIN_NOTICE_RATE = 0.3
+"""The share of bulletins that a notice amends or withdraws."""
 BULLETIN_EXCEPTION_RATE = 0.5
 """The share of bulletins that have an exception."""
 HOUSEHOLD_NOTE_RATE = 0.4
 """The share of case notes that are filed under the other member of the household."""
-BUDGET_ITEMS = 4
+BUDGET_ITEMS = 5
 """Retail: items to be chosen together under one budget. At most 5."""
-FLEXIBLE_DAYS = 3
+FLEXIBLE_DAYS = 4
 """Airline: days over which the cheapest itinerary must be found. At most 4."""

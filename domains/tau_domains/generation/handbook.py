@@ -11,7 +11,7 @@ from typing import Any
 
 from tau_domains.database import Database, Record, Tables
 from tau_domains.generation import difficulty
-from tau_domains.generation.bulletins import Series, draw
+from tau_domains.generation.bulletins import Series, amend, draw
 from tau_domains.generation.chance import Chance
 from tau_domains.generation.days import TODAY, ago
 
@@ -104,10 +104,15 @@ class _Writer:
         for _ in range(difficulty.BULLETINS):
             bulletin, text = draw(self.chance, series)
             number = self.add(f"Bulletin: {series.name}", text)
-            if self.chance.happens(difficulty.FOLLOW_UP_RATE / 3):
-                self.add("Notice", f"{number} is withdrawn. Treat it as never issued.")
-            else:
-                standing[number] = bulletin
+            amended: Record | None = bulletin
+            if self.chance.happens(difficulty.BULLETIN_NOTICE_RATE):
+                amended, text = amend(self.chance, series, number, bulletin)
+                notice = self.add("Notice", text)
+                if self.chance.happens(difficulty.FOLLOW_UP_RATE):
+                    self.add("Notice", f"{notice} is withdrawn. Treat it as never issued.")
+                    amended = bulletin
+            if amended:
+                standing[number] = amended
         return standing
 
     def _notice(self, topic: Topic, article: str, start: str, other_start: str) -> Record:

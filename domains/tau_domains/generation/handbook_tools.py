@@ -8,12 +8,12 @@ from tau_domains.database import Database, Record
 from tau_domains.errors import Refusal
 from tau_domains.tools import tool
 
-PAGE = 10
+PAGE = 25
 
 
 @tool
 def search_handbook(db: Database, query: str, page: int = 1) -> Record:
-    """Search the titles and texts of the handbook. It returns the numbers and titles of the matches, best first, ten
+    """Search the titles and texts of the handbook. It returns the numbers and titles of the matches, best first, 25
     to a page. An article matches if it holds any word of the query.
 
     Args:

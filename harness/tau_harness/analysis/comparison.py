@@ -109,7 +109,7 @@ def compare(paths: Sequence[Path], k: int | None = None, comparisons: int | None
         unlike=_unlike(summaries),
         tasks=len(shared),
         left_out=left_out,
-        short_ids={task.id: task.short_id for task in tasks[0].values() if task.short_id},
+        short_ids={task.id: task.short_id for own in tasks for task in own.values() if task.short_id},
     )
 
 

@@ -60,7 +60,8 @@ def answers(comparison: Comparison, gap: Gap) -> list[tuple[str, str]]:
 def left_out(comparison: Comparison) -> list[str]:
     """Name the tasks that not every run has."""
     lines = []
-    for run, tasks in comparison.left_out.items():
+    for run, ids in comparison.left_out.items():
+        tasks = [comparison.short_ids.get(task, task) for task in ids]
         more = f" and {len(tasks) - SHOWN} more" if len(tasks) > SHOWN else ""
         lines.append(f"In the score of {run}, but left out of the comparison: tasks {', '.join(tasks[:SHOWN])}{more}.")
     return lines

@@ -31,7 +31,11 @@ class Transcript:
     def text(self, task: Task, episode: Episode) -> str:
         """Write an episode in full. The verdict comes last, where a terminal leaves it in view."""
         strict = episode.strict if episode.disagreement else None
-        facts = [f"{episode.steps} steps", task.kind, episode.persona and f"{episode.persona} customer"]
+        facts = [
+            f"{episode.steps} messages and calls by the agent",
+            task.kind,
+            episode.persona and f"{episode.persona} customer",
+        ]
         facts += [
             f"attempt {episode.restarts + 1}" if episode.restarts else "",
             "continued" if episode.continued else "",

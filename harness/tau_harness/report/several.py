@@ -15,7 +15,7 @@ from tau_harness.analysis.comparison import Comparison, Gap, compare
 from tau_harness.analysis.summary import Summary
 from tau_harness.display import comparison_text
 from tau_harness.display.summary_text import agent_label
-from tau_harness.report.figures import Figures, Point, Row, shown_id
+from tau_harness.report.figures import Figures, Point, Row
 from tau_harness.suites.labels import suite_label
 
 
@@ -91,12 +91,7 @@ class Group:
             return []
         title, *settings = comparison_text.unlike_text(self.comparison) or [""]
         unlike = [f"{title} {'; '.join(line.strip() for line in settings)}."] if settings else []
-        runs = {run.summary.run: run for run in self.runs}
-        left_out = {
-            name: [shown_id(runs[name].rows[task].task) for task in tasks]
-            for name, tasks in self.comparison.left_out.items()
-        }
-        return [*unlike, *comparison_text.left_out(self.comparison.model_copy(update={"left_out": left_out}))]
+        return [*unlike, *comparison_text.left_out(self.comparison)]
 
     @property
     def kinds(self) -> list[str]:

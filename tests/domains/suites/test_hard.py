@@ -136,7 +136,12 @@ def test_a_bulletin_says_all_that_it_tests(name):
     """Reads each bulletin's text back, and holds it against records on both sides of its conditions."""
     _, domain = hard(name)
     db, articles = domain.open(), domain.tables["articles"]
-    withdrawn = {article["text"].split()[0] for article in articles.values() if "is withdrawn" in article["text"]}
+    notices = {key: article["text"] for key, article in articles.items() if article["title"] == "Notice"}
+    lifted = {text.split()[0] for text in notices.values() if "is withdrawn" in text}
+    standing = [text for key, text in notices.items() if key not in lifted]
+    withdrawn = {text.split()[0] for text in standing if "is withdrawn" in text}
+    edits = (re.fullmatch(r"In (\w+), the (\w+) condition now reads: (.+)\.", text) for text in standing)
+    amended = {edit[1]: (["first", "second", "third"].index(edit[2]), edit[3]) for edit in edits if edit}
     for series in import_module(f"tau_domains.{name}.hard.terms").SERIES:
         texts = {key: a["text"] for key, a in articles.items() if a["title"] == f"Bulletin: {series.name}"}
         forms = [(feature, re.escape(feature.text).replace(r"\{\}", "(.+)")) for feature in series.features]
@@ -153,6 +158,8 @@ def test_a_bulletin_says_all_that_it_tests(name):
             for key in texts.keys() - withdrawn:
                 rule, _, exception = texts[key].removesuffix(".").partition(". This does not apply if ")
                 clauses = rule.partition(" if ")[2].split("; and ")
+                if key in amended:
+                    clauses[amended[key][0]] = amended[key][1]
                 if all(holds(clause, facts) for clause in clauses) and not (exception and holds(exception, facts)):
                     expected[key] = int(re.search(r"\d+", rule)[0]) * (1 if rule.startswith("Add") else -1)
             assert adjustments(db, series.name, facts) == expected
