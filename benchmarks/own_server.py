@@ -5,6 +5,7 @@ all of that is the harness's: the copy, reading it back after each call, and gra
 """
 
 import asyncio
+import json
 import resource
 import shlex
 import sqlite3
@@ -16,6 +17,7 @@ from contextlib import closing
 from pathlib import Path
 
 from tau_domains.catalog import find_source
+from tau_domains.external.state import read_state, state_changes
 from tau_domains.task import Action, Task
 from tau_harness.analysis.assess import Assessor
 from tau_harness.authoring.new import new_domain
@@ -62,7 +64,18 @@ def measure(megabytes: int, folder: Path) -> None:
     print(f"{data.stat().st_size / 2**20:6.1f} MB: {each:.2f} s for an episode, and {loading:.1f} s once to load")
 
 
+def measure_jsonl(megabytes: int, folder: Path) -> None:
+    """Time reading a JSONL file back. It is parsed whole after each call that changes it."""
+    rows = ({"id": f"A{n}", "status": "open", "total": n / 7, "address": f"{n:090}"} for n in range(megabytes * 6_300))
+    (data := folder / "shop.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    base = read_state(data, {})
+    started = cpu_seconds()
+    state_changes(data, data, base, {})
+    print(f"{data.stat().st_size / 2**20:6.1f} MB of JSONL: {cpu_seconds() - started:.2f} s after each write")
+
+
 if __name__ == "__main__":
     for size in map(int, sys.argv[1:] or (10, 100)):
         with tempfile.TemporaryDirectory() as scratch:
             measure(size, Path(scratch))
+            measure_jsonl(size, Path(scratch))

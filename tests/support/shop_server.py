@@ -79,7 +79,9 @@ def call(name, arguments):
     try:
         return {"content": [{"type": "text", "text": TOOLS[name](**arguments)}]}
     except (LookupError, TypeError) as error:
-        return {"content": [{"type": "text", "text": str(error)}], "isError": True}
+        unmarked = QUIRK == "unmarked"
+        text = f"Database error: {error}" if unmarked else str(error)
+        return {"content": [{"type": "text", "text": text}], "isError": not unmarked}
 
 
 def answer(request):

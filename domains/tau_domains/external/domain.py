@@ -5,6 +5,7 @@ reference calls is run once, on a fresh copy, and kept with the run.
 """
 
 import json
+import re
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -22,6 +23,7 @@ from tau_domains.tools import Schema
 
 GOALS = "server_goals"
 """The key of a run's texts under which the outcomes of the reference calls are stored."""
+_ERROR_TEXT = re.compile(r"\W*(?:\w+ )?error\b", re.IGNORECASE)
 _making_goals = threading.RLock()
 
 
@@ -66,8 +68,12 @@ class ServerDomain(Domain):
             instance.start()
             db, steps = self.open(), []
             for action in actions:
-                steps.append(self.step(instance, with_new_ids(action, db), self.timeout))
-                db.apply(steps[-1].changes)
+                step = self.step(instance, with_new_ids(action, db), self.timeout)
+                # Some servers do not mark an error as one. The goal would lack the write, and doing nothing would pass.
+                if step.result.status == "ok" and not step.changes and _ERROR_TEXT.match(step.result.text):
+                    step = step._replace(result=Result(step.result.text, "refused"))
+                steps.append(step)
+                db.apply(step.changes)
             return steps
 
     def step(self, instance: Instance, action: Action, seconds: float) -> Step:

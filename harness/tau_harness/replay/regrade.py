@@ -157,6 +157,8 @@ def _domain(path: Path, recording: Recording, settings: Settings, fresh_tasks: b
     )
     if fresh_tasks or not same_suite:
         domain = source.domain()
+        if same_suite and not domain.replayable and domain.tables != recording.tables:
+            raise InputError(f"{path} was played on other data, and its calls cannot be run again. Start a new run.")
         warn_of_altered_data(settings)
         return domain
     if recording.settings and settings.seed != recording.settings.seed:

@@ -1,15 +1,18 @@
 """A user's own MCP server as a domain, from `new` to a verdict."""
 
 import json
+import os
 import shlex
 import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
+import anyio
 import pytest
 
-from support.commands import HARNESS, episodes, harness
+from support.commands import HARNESS, TOKEN, episodes, harness, http_server
 from support.shop import (
     CANCEL,
     SERVER,
@@ -39,6 +42,7 @@ RULES = {
     "ignore": ["tickets.opened"],
     "loose": {"tickets.note": ["lamp", "refund"]},
 }
+IN_CI = pytest.mark.skipif(not os.environ.get("TAU_TEST_EVERYTHING"), reason="starts a second harness process")
 TROUBLE = call("get_order", order_id="trouble")
 
 
@@ -74,6 +78,7 @@ def test_each_episode_has_its_own_copy_and_nothing_runs_twice(calls_made):
         assert harness(*command).status == 0, command
     assert harness("replay", run, "--json").json["rewards_agree"] == 4
     make_database("shop/data/shop.db", "DELETE FROM orders WHERE id = 'A2'")
+    assert harness("replay", run, "--fresh-tasks").refused("played on other data")
     harness("--resume", run, "-k", 5)
     assert "has changed since this run began" in episodes(run)[-1].verdict.reasons[0]
 
@@ -198,6 +203,37 @@ def test_new_refuses_a_server_that_does_not_start_and_leaves_no_folder(command, 
     assert not Path("shop").exists()
 
 
+def test_a_server_that_hangs_as_it_starts_is_given_up():
+    new_shop(CANCEL)
+    configure("shop", command="sh -c 'exec sleep 600' {db}", start_timeout=0.2)
+    assert harness("--server", "shop", "--agent", "null").refused(
+        "no answer within 0.2 s as it started", "start_timeout"
+    )
+
+
+def test_a_reference_write_is_refused_even_if_its_error_is_not_marked():
+    new_shop(task("cancel", call("cancel_order", order_id="A9")), quirk="unmarked")
+    assert harness("--server", "shop", "--agent", "null").refused("cancel_order, which fails: Database error")
+
+
+@IN_CI
+def test_a_served_domain_and_a_training_loop_close_their_copies(calls_made):
+    new_shop(CANCEL)
+
+    async def rollout():
+        live = await Environment(server="shop").reset("cancel")
+        function = {"name": "cancel_order", "arguments": '{"order_id": "A1"}'}
+        await live.step({"tool_calls": [{"id": "1", "type": "function", "function": function}]})
+        while not live.done:
+            await live.step("That is done. Anything else?")
+        return live.reward
+
+    assert anyio.run(rollout) == 1
+    with http_server("shop") as (_, url), mock.patch.dict(os.environ, TAU_SERVER_TOKEN=TOKEN):
+        assert played("--agent", "oracle", "--domain", "shop", domain=url)[0].outcome == "passed"
+        assert all(is_gone(pid, copy) for pid, copy, _ in calls_made())
+
+
 def test_data_past_the_limit_is_refused_unread():
     with Path("big.db").open("wb") as file:
         file.truncate(201 * 2**20)
@@ -245,6 +281,7 @@ async def test_a_session_from_a_journal_shows_its_changes_but_runs_no_call_again
     assert calls_made() == []
 
 
+@IN_CI
 def test_no_process_or_copy_outlives_a_kill(provider, calls_made):
     new_shop(task("nothing"), quirk="hangs")
     command = [*HARNESS, "--server", "shop", *model_that_calls(provider, TROUBLE)]
