@@ -163,6 +163,7 @@ async def test_a_client_gets_its_own_tasks_policy_in_every_way(mode, data):
 
 @pytest.mark.anyio
 async def test_the_bridge_lists_the_servers_tools_and_passes_a_whole_search_on(data):
+    require(EVERYTHING, "starts a process: set TAU_TEST_EVERYTHING")
     settings = Settings(server="banking_knowledge", data=data, retrieval="bm25_grep", wording="ours")
     async with serve(SessionStore(load(data)[0]), Access(port=0)) as url:
         command, *arguments = bridge_command(settings, f"{url}/mcp")
@@ -200,3 +201,15 @@ def test_alltools_runs_on_a_real_embedding_model_and_a_second_run_embeds_no_docu
     dense, shell = (after.log[search.step].text for search in after.documents.searches)
     assert ("stolen" in dense.split("\n2. ")[0].lower(), shell.strip()) == (True, "699")
     assert before.documents == after.documents
+
+
+def test_exported_tasks_and_sierras_own_file_run_as_task_files(data):
+    assert harness("export-tasks", "banking", "--data", data, "--tasks", "task_039", "--out", "own.json").status == 0
+    for path in ("own.json", data / "data/tau2/domains/banking_knowledge/tasks/task_039.json"):
+        (episode,) = episodes(banking(data, "--agent", "oracle", "--task-file", path).json["run"])
+        assert (episode.outcome, episode.strict.outcome, len(episode.documents.unseen)) == ("passed", "passed", 5)
+
+
+def test_a_deployed_agent_with_its_own_tools_is_refused_a_policy_for_each_task(data):
+    flags = ["--agent", "chat:http://127.0.0.1:1/v1", "--user", "human", "--retrieval", "golden_retrieval"]
+    assert banking(data, *flags, "--limit", 1).refused("a policy of its own")

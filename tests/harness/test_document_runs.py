@@ -1,6 +1,7 @@
 """Runs on a domain with documents: the search models, their cost and outages, and the account of what was seen."""
 
 import json
+import pickle
 import shlex
 from pathlib import Path
 
@@ -11,6 +12,11 @@ from support.commands import TOKEN, episodes, harness, http_server
 from support.documents import CONTENTS
 from support.scripted_model import Status, in_turn
 from tau_harness import Environment
+from tau_harness.results.types import Episode
+from tau_harness.run import ray
+from tau_harness.run.local import open_player
+from tau_harness.run.prepare import prepare
+from tau_harness.run.request import Request
 
 TOOLS = '''
 from tau_domains import Database, Domain, tool
@@ -226,3 +232,31 @@ def test_a_running_server_searches_with_its_own_models_and_the_run_records_them(
     (episode,) = episodes(done.json["run"])
     assert (episode.documents.searches[0].shown, episode.usage["embedder"].dollars) == (["cards/lost"], None)
     assert done.json["identity"]["reranker"] == "openai/reranker"
+
+
+@pytest.mark.anyio
+async def test_a_ray_worker_searches_with_the_drivers_documents_and_vectors(models, monkeypatch, tmp_path):
+    server, roles = models(), ("agent", "user", "embedder")
+    keywords = {role: f"openai/{role}" for role in roles} | {f"{role}_base_url": server.url for role in roles}
+    plan = prepare(None, Request.of({"server": "desk", "retrieval": "openai_embeddings", **keywords})).plan
+    await plan.check("embedder")
+    await plan.close()
+    worker = ray._Worker()
+    worker._setup = setup = pickle.loads(pickle.dumps(ray._setup_of(plan)))
+    monkeypatch.setenv("TAU_CACHE", str(tmp_path / "another node"))
+    server.requests.clear()
+    async with open_player(own := worker._plan(tmp_path / "scratch"), setup.vectors) as play:
+        episode = await play(setup.tasks["lost"], Episode(task="lost", trial=0))
+    await own.close()
+    assert (embedded(server), episode.documents.searches[0].shown[0]) == (["my card"], "cards/lost")
+
+
+def test_check_leaves_the_search_tools_alone_and_takes_a_value_from_the_documents(monkeypatch):
+    monkeypatch.delattr("tau_domains.documents.search.Search.ranked")
+    Path("desk/tools.py").write_text(TOOLS.replace("card: str", "card: str, code: str").replace("] = True", "] = code"))
+    actions = [{"name": "freeze", "arguments": {"card": "c1", "code": "polar vortex"}}]
+    Path("desk/tasks.yaml").write_text(json.dumps([{**TASK, "actions": actions}]))
+    assert "ungiven_argument" in harness("check", "desk").out
+    Path("desk/documents/codes.md").write_text("Freeze cards with the code Polar Vortex.")
+    done = harness("check", "desk")
+    assert (done.status, "KB_search" in done.out) == (0, False)

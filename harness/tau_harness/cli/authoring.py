@@ -36,7 +36,7 @@ def check(
     domain: str,
     /,
     *,
-    suite: str = "builtin",
+    suite: str | None = None,
     data: Path | None = None,
     split: str | None = None,
     mode: str | None = None,
@@ -49,7 +49,7 @@ def check(
 
     Args:
         domain: retail, airline, telecom, an installed domain, a domain's folder, or a run file with its episodes.
-        suite: builtin, tau1 or tau3.
+        suite: builtin, tau1 or tau3. The default is the domain's first suite.
         data: A checkout of Sierra's repository. Without it, tau1 and tau3 download their files.
         split: Which of the suite's task lists.
         mode: On tau3's telecom: default, solo or plan.
@@ -64,7 +64,7 @@ def check(
     from tau_harness.results.runfile import is_run_file
 
     if is_run_file(Path(domain)) or (domain.endswith(".db") and not Path(domain).is_dir()):
-        if suite != "builtin" or data or split or seed or task_file or mode or policy:
+        if suite not in (None, "builtin") or data or split or seed or task_file or mode or policy:
             raise InputError(f"{domain} is a run, which holds its own tasks and data. Give no flag but --json.")
         checked = check_run(Path(domain))
     else:
@@ -137,7 +137,7 @@ def export_tasks(
     domain: str,
     /,
     *,
-    suite: str = "builtin",
+    suite: str | None = None,
     data: Path | None = None,
     split: str | None = None,
     mode: str | None = None,
@@ -153,7 +153,7 @@ def export_tasks(
 
     Args:
         domain: retail, airline, telecom, an installed domain or a domain's folder.
-        suite: builtin, tau1 or tau3.
+        suite: builtin, tau1 or tau3. The default is the domain's first suite.
         data: A checkout of Sierra's repository. Without it, tau1 and tau3 download their files.
         split: Which of the suite's task lists.
         mode: On tau3's telecom: default, solo or plan.

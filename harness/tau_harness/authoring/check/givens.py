@@ -64,6 +64,8 @@ class Givens:
     def __init__(self, domain: Domain) -> None:
         self.domain, self.links = domain, Links(domain.tables)
         self.policy_numbers = _numbers(domain.policy)
+        documents = domain.search.documents if domain.search else ()
+        self.documents = _phrase(" ".join(document.content for document in documents))
         self.told = cache(self._told)
         self.texts_in = cache(self._texts_in)
         self._names = cache(self._names_in)
@@ -111,6 +113,8 @@ class Knowledge:
 
     def flaws(self, action: Action, others: set[Any], differs: Differs) -> Iterator[Flaw]:
         """`others` are all the values in the task's reference actions."""
+        if self._givens.domain.unwrap(action) != action:
+            return  # its arguments are another tool's, packed into one text
         for place, value in _values(action.arguments):
             name = ".".join(step for step in place if isinstance(step, str))
             shown = f"{action.name} has {name} {json.dumps(value, ensure_ascii=False)[:80]}"
@@ -128,6 +132,8 @@ class Knowledge:
         if value in self._seen or any(value in givens.texts_in(table) for table in self._shared):
             return None
         if all(phrase in _phrase(text) for text, _ in self._scenarios) or phrase in givens.told(tool) or not parts:
+            return None
+        if phrase in givens.documents:
             return None
         if moment := _DATE_OR_TIME.match(value):
             told = moment[1] and all(_names_date(text, int(moment[2]), int(moment[3])) for text, _ in self._scenarios)

@@ -21,11 +21,12 @@ _STAND_INS = {"integer": 1, "number": 1, "boolean": True, "null": None}
 
 def tool_flaws(domain: Domain, tasks: Sequence[Task], links: Links) -> list[Flaw]:
     plays: list[tuple[Tables, list[Action]]] = []
+    searches = domain.search.retrieval.tools if domain.search else ()  # they are ours, and print how long they took
     for task in tasks:
         with suppress(InputError):  # the task's own rules report a set-up call that fails
             setup = domain.setup_of(task)
-            plays += [(setup, actions) for _, actions in outcomes(task)]
-    tools = [*domain.offered.values(), *domain.sides["customer"].values()]
+            plays += [(setup, [a for a in actions if a.name not in searches]) for _, actions in outcomes(task)]
+    tools = [t for t in (*domain.offered.values(), *domain.sides["customer"].values()) if t.name not in searches]
     for tool in tools:
         samples = (_sample(tool.schema, "", links, turn) for turn in range(TRIES))
         plays += [({}, [Action(name=tool.name, arguments=sample, side=tool.side)]) for sample in samples]

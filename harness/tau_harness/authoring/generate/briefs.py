@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from tau_domains.database import Tables
+from tau_domains.documents.table import DOCUMENTS
 from tau_domains.domain import Domain
 from tau_domains.errors import suggestion, unknown
 from tau_domains.folder.data_file import MARK, RecordType
@@ -91,7 +92,7 @@ The tools:
 
     def _seeds(self) -> str:
         """The table of the customers, as far as that can be told."""
-        tables, links = self._domain.tables, self._rules.givens.links
+        tables, links = _of_records(self._domain), self._rules.givens.links
         named = (links.customers_table(task.customer) for task in self._existing if task.customer)
         return next(filter(None, named), None) or min(tables, key=lambda name: len(links.shared_tables(name)))
 
@@ -118,6 +119,7 @@ class RecordBrief:
     noun = "record"
 
     def __init__(self, domain: Domain, table: str, model: str) -> None:
+        domain = replace(domain, tables=_of_records(domain))
         if table not in domain.tables:
             raise unknown("table", table, domain.tables)
         self._domain, self._table, self._model = domain, table, model
@@ -173,6 +175,10 @@ The policy that the agent works under:
 
     def content(self) -> Any:
         return {MARK: {"model_written": True, "model": self._model}, **self._kept}
+
+
+def _of_records(domain: Domain) -> Tables:
+    return {name: records for name, records in domain.tables.items() if name != DOCUMENTS}
 
 
 def _sample(domain: Domain, links: Links, table: str, chance: Chance) -> Tables:

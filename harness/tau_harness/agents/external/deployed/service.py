@@ -44,6 +44,12 @@ def deployed_agent(setup: AgentSetup, options: Options, protocol: Protocol) -> A
     has_own_tools = settings.agent_strategy == "tool-calling"
     if has_own_tools and settings.no_policy and settings.remote:
         raise InputError("A running tau-server offers its policy at /live/mcp, so --no-policy needs --server NAME.")
+    domain = setup.benchmark.domain
+    if has_own_tools and domain.policy_for(None) != domain.policy:
+        raise InputError(
+            "With this --retrieval each task has a policy of its own, which /live/mcp cannot give a deployed agent. "
+            "Choose another, or add --agent-strategy react."
+        )
     service = _Service(settings, options, protocol, has_own_tools)
     if not has_own_tools:
         return with_tools_as_text(setup, Agent(service.start, deployed=True, running=service.running))

@@ -20,10 +20,11 @@ def with_tools_as_text(setup: AgentSetup, agent: Agent) -> Agent:
     benchmark, prompts = setup.benchmark, Prompts()
     method = prompts.in_text[setup.settings.agent_strategy]
     tools = "\n".join(json.dumps(spec["function"]) for spec in tool_specs(tool_list(benchmark.domain)))
-    instructions = (benchmark.policy(setup.settings) or prompts.agent_without_policy) + fill(method, tools=tools)
+    how_to_call = fill(method, tools=tools)
 
     @asynccontextmanager
     async def start(context: AgentContext) -> AsyncIterator[Reply]:
+        instructions = (context.policy or prompts.agent_without_policy) + how_to_call
         own = replace(context, suite=replace(context.suite, prompts=prompts))
         async with context.tools() as tools, agent.start(context) as send:
             yield InText(_AsModel(send, instructions), own, tools, instructions).reply
