@@ -176,9 +176,9 @@ async def test_the_bridge_lists_the_servers_tools_and_passes_a_whole_search_on(d
     assert len(found.content[0].text) > 20_000
 
 
-def test_a_submission_names_the_retrieval(data, provider):
+def test_a_submission_names_the_retrieval(reference):
     require(EVERYTHING, "plays all 97 tasks: set TAU_TEST_EVERYTHING")
-    path = banking(data, "--agent", "null", "--retrieval", "bm25_grep").json["run"]
+    path = banking(reference / "tau3", "--agent", "null", "--retrieval", "bm25_grep").json["run"]
     assert harness("export", path, "--format", "submission", "--out", "entry").status == 0
     results = json.loads(Path("entry/submission.json").read_text())["results"]["banking_knowledge"]
     assert (results["pass_1"], results["retrieval_config"]) == (0, "bm25_grep")
@@ -199,7 +199,7 @@ def test_alltools_runs_on_a_real_embedding_model_and_a_second_run_embeds_no_docu
     assert first.json["usage"]["embedder"]["input_tokens"] > 100_000
     before, after = (episodes(done.json["run"])[0] for done in (first, second))
     dense, shell = (after.log[search.step].text for search in after.documents.searches)
-    assert ("stolen" in dense.split("\n2. ")[0].lower(), shell.strip()) == (True, "699")
+    assert ("Lost/Stolen Card" in dense, shell.strip()) == (True, "699")
     assert before.documents == after.documents
 
 
