@@ -206,9 +206,10 @@ def _settings(recording: Recording, given: Mapping[str, Any]) -> Settings:
     settings = validate.checked(inferred | dict(given))
     if recording.domain in DOMAINS and settings.server in DOMAINS and settings.server != recording.domain:
         raise InputError(f"The recording is of {recording.domain}, not {settings.server}. Leave --server out.")
-    choices = source_of(settings).choices
+    source = source_of(settings)
+    choices = source.choices
     implied = {name: value for name, value in recording.options.items() if value in choices.get(name, ())}
-    if "retrieval" in choices and "retrieval" not in implied and not earlier:
+    if "retrieval" in source.options and "retrieval" not in implied and not earlier:
         implied["retrieval"] = _retrieval_in_calls(recording, choices["retrieval"])
     implied |= _mode_in_calls(recording)
     taken: dict[str, Any] = {name: value for name, value in implied.items() if name in choices and name not in given}
