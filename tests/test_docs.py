@@ -34,7 +34,7 @@ def test_links_lead_somewhere(page):
 
 def test_every_flag_in_a_command_exists():
     helps = [harness(command.__name__.replace("_", "-"), "--help").out for command in COMMANDS]
-    helps.append(subprocess.check_output([*SERVER, "--help"], text=True))
+    helps.append(subprocess.check_output([*SERVER, "--help"], encoding="utf-8"))
     known = set(re.findall(r"--[a-z][\w-]*", "".join(helps)))
     commands = [line for page in PAGES for line in re.findall(r"tau-(?:harness|server) [^`#\n]*", text(page))]
     used = {flag for line in commands for flag in re.findall(r"--[a-z][\w-]*", re.sub(r"'.*?'", "", line))}

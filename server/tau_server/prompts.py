@@ -14,6 +14,7 @@ NEXT_CUSTOMER = (
 )
 CHAT_FINISHED = "This chat gets no more customers. Make no more calls, and tell your operator to look at the terminal."
 LAST_CUSTOMER = f"This conversation is over. {CHAT_FINISHED}"
+EARLIER_CUSTOMER = 'That id is of an earlier customer, so nothing was done. Your present customer has "{id}".'
 UNFINISHED = "You have not finished with this customer, so go on where you stopped."
 WHICH_CHAT = (
     "Call start_session again, with previous set to the id that it last gave you in this chat, "

@@ -39,7 +39,11 @@ async def test_a_slow_tool_delays_only_its_own_session_and_its_time_is_counted(d
             call = asyncio.create_task(client.call_tool("held", {}))
             await desk.until_entered()
             assert text_of(await second.call_tool("note", {"text": "a"})) == "noted"
-            assert 0 < await slow.tool_seconds() < (running := await slow.tool_seconds())
+            await anyio.sleep(0.02)  # Windows' clock ticks every 16 ms
+            earlier = await slow.tool_seconds()
+            await anyio.sleep(0.02)
+            assert 0 < earlier < (running := await slow.tool_seconds())
+            await anyio.sleep(0.02)
             desk.release.set()
             assert text_of(await call) == "done"
         assert running < await slow.tool_seconds() == await slow.tool_seconds()

@@ -53,14 +53,14 @@ class Done(NamedTuple):
 
 def harness(*arguments):
     """Run `tau-harness` in this process, which saves its start-up."""
-    out, err = (io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True) for _ in range(2))
+    out, err = (io.TextIOWrapper(io.BytesIO(), encoding="utf-8", newline="\n", write_through=True) for _ in range(2))
     handlers = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGINT)}
     with redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as stopped:
         main([str(argument) for argument in arguments])
     for number, handler in handlers.items():
         signal.signal(number, handler)
-    if b"cannot start clients on Windows" in err.buffer.getvalue():
-        pytest.skip("the harness starts no clients on Windows")
+    if sys.platform == "win32" and (refusal := re.search(r".*[Uu]se WSL.*", err.buffer.getvalue().decode())):
+        pytest.skip(refusal[0])
     return Done(stopped.value.code, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
 
 

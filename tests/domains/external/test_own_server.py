@@ -12,7 +12,7 @@ from unittest import mock
 import anyio
 import pytest
 
-from support.commands import HARNESS, TOKEN, episodes, harness, http_server
+from support.commands import HARNESS, TOKEN, episodes, harness, http_server, posix_only
 from support.shop import (
     CANCEL,
     SERVER,
@@ -31,6 +31,8 @@ from tau_harness.grading.grader import Grader
 from tau_harness.grading.wrong_writes import has_wrong_write
 from tau_server.log import Event
 from tau_server.session import Session, SessionOptions
+
+pytestmark = posix_only("your own MCP server can be tested only on Linux and macOS")
 
 TICKET = task(
     "ticket",

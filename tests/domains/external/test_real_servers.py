@@ -12,8 +12,10 @@ from pathlib import Path
 
 import pytest
 
-from support.commands import HARNESS, OFFLINE, ROOT, episodes, harness, require
+from support.commands import HARNESS, OFFLINE, ROOT, episodes, harness, posix_only, require
 from support.shop import CANCEL, SERVER, TABLES, call, model_that_calls, played, task, write_tasks
+
+pytestmark = posix_only("your own MCP server can be tested only on Linux and macOS")
 
 
 @pytest.fixture

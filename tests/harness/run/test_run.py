@@ -24,7 +24,7 @@ def test_the_default_run_needs_no_key_and_says_what_ran():
 
 def test_json_is_one_object_with_a_figure_for_every_k():
     summary = harness("run", "--agent", "oracle", "-k", 3, "--tasks", "0, 3,10-12", "--json").json
-    expected = {"run": "runs/retail-001.db", "tasks": 5, "k": 3, "episodes": 15, "scored": 15, "passed": 15}
+    expected = {"run": str(Path("runs/retail-001.db")), "tasks": 5, "k": 3, "episodes": 15, "scored": 15, "passed": 15}
     expected |= {"complete": True, "floor": 0.0, "calibration": True}
     assert summary | expected == summary
     assert summary["pass_hat"] == summary["pass_at"] == {"1": 1.0, "2": 1.0, "3": 1.0}
@@ -40,7 +40,7 @@ def test_the_oracle_passes_everything_and_doing_nothing_nothing(server, seed):
 
 
 def test_each_run_gets_a_new_name_and_is_one_file():
-    assert [evaluate(agent="null", limit=1).run for _ in range(2)] == ["runs/retail-001.db", "runs/retail-002.db"]
+    assert [evaluate(agent="null", limit=1).run for _ in range(2)] == [str(Path(f"runs/retail-00{n}.db")) for n in "12"]
     assert sorted(path.name for path in Path("runs").iterdir()) == ["retail-001.db", "retail-002.db"]
 
 
@@ -155,4 +155,4 @@ def test_slow_libraries_are_imported_only_when_used(arguments, absent):
         f"atexit.register(lambda: print('imported:', *[m for m in {absent.split()} if m in sys.modules]))\n"
         f"from tau_harness.cli import main\nmain({arguments})"
     )
-    assert subprocess.check_output([sys.executable, "-c", program], text=True).endswith("imported:\n")
+    assert subprocess.check_output([sys.executable, "-c", program], encoding="utf-8").endswith("imported:\n")

@@ -89,6 +89,8 @@ class Chats:
     def after(self, session_id: str) -> str | None:
         if self._per_chat == 1 or not (chat := self._by_session.get(session_id)):
             return None
+        if chat.busy and chat.session:  # it must not be told to stop for using an old id
+            return prompts.EARLIER_CUSTOMER.format(id=chat.session.id)
         return prompts.NEXT_CUSTOMER.format(id=session_id) if self._has_more(chat) else prompts.LAST_CUSTOMER
 
     async def wait_for_chat(self, session: SessionHandle, episode: Episode) -> None:

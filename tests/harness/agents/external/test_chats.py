@@ -95,7 +95,10 @@ async def test_a_chat_skips_any_number_of_tasks_of_a_customer_that_it_has_met(de
         chat = await Chat(desktop).start()
         assert await chat.ask("none") == prompts.TOO_MANY_CHATS.format(count=1)
         assert (await chat.call(*HANDOFF)).endswith(prompts.NEXT_CUSTOMER.format(id=chat.id))
-        assert (await (await chat.start(chat.id)).call(*HANDOFF)).endswith(prompts.LAST_CUSTOMER)
+        old = {"tau_session": chat.id, "message": "Hello?"}
+        await chat.start(chat.id)
+        assert await chat.call("message_customer", old) == prompts.EARLIER_CUSTOMER.format(id=chat.id)
+        assert (await chat.call(*HANDOFF)).endswith(prompts.LAST_CUSTOMER)
         assert await chat.ask(chat.id) == prompts.CHAT_FINISHED
         while len(episodes("run.db")) < 2:
             await anyio.sleep(0.02)
