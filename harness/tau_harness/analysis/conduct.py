@@ -18,7 +18,9 @@ _ASKS = re.compile(
     r"|(?:shall|should|may) i\b|(?:like|want) me to|your (?:confirmation|approval)|do you agree|are you sure"
     r"|(?:is|does|would|will) (?:that|this|everything) (?:all )?(?:be |look |sound )?(?:ok|correct|right|good|work))"
 )
-_AGREES = re.compile(r"\b(?:yes|yeah|yep|ok|okay|confirm(?:ed)?|proceed|go ahead|go with|let.s (?:do|go)|please do)\b")
+_AGREES = re.compile(
+    r"\b(?:yes|yeah|yep|ok|okay|confirm(?:ed)?|proceed|go ahead|go with|let.s (?:do|go)|please do|i (?:accept|agree))\b"
+)
 _WITHHOLDS = re.compile(r"\b(?:no|not|never|don.t|won.t|if|before|later)\b")
 
 

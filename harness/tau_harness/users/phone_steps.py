@@ -89,7 +89,8 @@ class Steps:
         if verb == "pay":
             names_it = not rest or "request" in rest or self._about("payment", rest, hint="$")
             return _do("payment", names_it and "method" not in rest)
-        if verb == "reseat" or (verb == "turn" and "sim" in topics):
+        takes_it_out = rest.startswith(" it out") and self._latest() == ["sim"]
+        if verb == "reseat" or (verb == "turn" and ("sim" in topics or takes_it_out)):
             return _do("sim", self._about("sim", rest, hint="card"))
         if verb == "turn" and words.HANDSET.match(rest) and not topics:
             return [Step("phone", "off")] if _direction(rest) or "down" in rest else []

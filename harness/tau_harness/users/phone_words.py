@@ -90,7 +90,7 @@ VERBS = {
     r"|(?:re-?)?run(?:ning)?"
     r"|(?:re-?)?test(?:ing)?|(?:re|can )?send(?:ing)?|us(?:e|ing)|brows(?:e|ing)|load(?:ing)?"
     r"|do(?= an?(?:other)? | one )"
-    r"|perform|repeat|review|find out|give (?:me|it a)|measure|glance|list|know|try(?= again| it| that| once more)"
+    r"|perform|repeat|redo|review|find out|give (?:me|it a)|measure|glance|list|know|try(?= again| it| that| once more)"
     r"|(?:an?|another|the|that|one more)(?= (?:speed test|picture message|mms)(?: again| now| once more| next)?$)",
     "open": r"go(?:ing)? (?:in)?to|open(?:ing)?|tap(?:ping)?|press|click|navigate|follow|look for|find|head to|locate",
 }
@@ -114,7 +114,7 @@ NOT_NOW = _any(
     r"|should you"
     r"|should (?:it|that|this)|assuming|provided that|as long as|suppose|failing that|except"
     r"|when you(?:'re| are)? (?:get|return|back|come)|(?:once|after|when|until) (?:i|we)"
-    r"|(?:may|might) (?:need|have|want)"
+    r"|(?:may|might) (?:need|have|want)|(?:like|want) me to .{0,80} so (?:that )?you can"
 )
 RECAP = _any(r"(?:we|you|i)(?:'ve| have)? (?:already )?(?:did|done|tried)|so far|summar\w{1,4}|recap|options")
 COURTESY = re.compile(

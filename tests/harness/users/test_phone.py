@@ -82,6 +82,8 @@ UNDERSTOOD = {
     "Restart the phone, reset the APN settings and restart it again.": "apn do, phone do",
     "Make sure airplane mode is not on.": "airplane off",
     "Let me know if that works.": "problem look",
+    "The SIM may be loose. Please take it out and put it back in.": "sim do",
+    "Airplane mode is on. Could you switch that off and redo the speed test?": "airplane off, speed look",
     "Please run check_sim_status.": "sim look",
 }
 NOT_REQUESTS = [
@@ -126,6 +128,7 @@ NOT_REQUESTS = [
     "Turn off everything except the VPN.",
     "If the test fails, restart the phone. Then turn off the VPN.",
     "Keep the VPN on.",
+    "Would you like me to send a payment request so you can pay it now?",
 ]
 
 
