@@ -12,7 +12,7 @@ from tau_harness.agents import Agent, AgentContext, AgentSetup, Reply, Tools
 from tau_harness.agents.example_pool import draw, is_pool
 from tau_harness.errors import AgentError, BadReply, Unscored
 from tau_harness.models.client import Message, ModelFault, Overflow
-from tau_harness.models.for_episode import EpisodeModel
+from tau_harness.models.recorded_replies import EpisodeModel
 from tau_harness.models.reply import ONLY_REASONING, REPLY_CUT
 from tau_harness.models.text import json_in, parsed, spoken
 from tau_harness.models.tool_calls import tool_specs

@@ -6,7 +6,7 @@ from tau_domains.task import Task
 from tau_harness.analysis.causes import cause
 from tau_harness.analysis.conduct import Conduct
 from tau_harness.analysis.disagreement import disagreement
-from tau_harness.analysis.doubts import doubts_in
+from tau_harness.analysis.score_warnings import doubts_in
 from tau_harness.grading.grader import Grader
 from tau_harness.results.types import DocumentsSeen, Episode, SearchMade
 from tau_server.log import Event

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from tau_domains.task import Task
 from tau_harness.agents.registry import agent_kind
 from tau_harness.analysis import stats
-from tau_harness.analysis.doubts import Doubts
+from tau_harness.analysis.score_warnings import Doubts
 from tau_harness.results.runfile import RunReader
 from tau_harness.results.types import Identity, Outcome, Usage, add_usage, dollars
 from tau_harness.suites import SUITES

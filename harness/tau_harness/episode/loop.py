@@ -6,7 +6,7 @@ from tau_harness.agents import Agent, AgentContext, OutOfTime, usable_reply
 from tau_harness.episode.clock import Clock
 from tau_harness.episode.endings import ending_for
 from tau_harness.errors import Ended, Unscored
-from tau_harness.models.for_episode import Replies
+from tau_harness.models.recorded_replies import Replies
 from tau_harness.models.text import without_markers
 from tau_harness.suites.base import Suite
 from tau_harness.users import User

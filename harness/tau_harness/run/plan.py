@@ -24,7 +24,7 @@ from tau_harness.episode.loop import Conversation
 from tau_harness.errors import Unscored, describe
 from tau_harness.grading.judge import awaits_judge, is_judged, judge
 from tau_harness.models.client import Model
-from tau_harness.models.for_episode import Replies
+from tau_harness.models.recorded_replies import Replies
 from tau_harness.models.tool_calls import customers_tools, tool_specs
 from tau_harness.results.types import Episode, Identity, Usage, Verdict, add_usage
 from tau_harness.run.request import Request
@@ -32,7 +32,7 @@ from tau_harness.run.search_models import ONE_TRY, ROLES, SearchModels, charge_s
 from tau_harness.run.server_limits import episodes_at_once
 from tau_harness.suites.base import Suite
 from tau_harness.suites.benchmark import Benchmark
-from tau_harness.suites.remembering import for_grading
+from tau_harness.suites.tool_cache import for_grading
 from tau_harness.users import UserContext
 from tau_harness.users.model import personas
 from tau_harness.users.registry import choose_user

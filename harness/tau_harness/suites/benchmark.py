@@ -19,7 +19,7 @@ from tau_harness.results.runfile import RunReader, read_run
 from tau_harness.results.types import Identity
 from tau_harness.suites import SUITES
 from tau_harness.suites.base import Suite
-from tau_harness.suites.remembering import for_grading
+from tau_harness.suites.tool_cache import for_grading
 from tau_server.flaky import with_note
 
 

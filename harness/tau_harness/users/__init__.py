@@ -6,7 +6,7 @@ from typing import Protocol
 from tau_domains.task import Task
 from tau_harness.config.settings import Settings
 from tau_harness.models.client import Model
-from tau_harness.models.for_episode import Replies
+from tau_harness.models.recorded_replies import Replies
 from tau_harness.models.tool_calls import Tools
 from tau_harness.results.types import Episode
 from tau_harness.suites.base import Suite

@@ -10,7 +10,7 @@ from tau_domains.generation.chance import Chance
 from tau_domains.script import Fact, Script
 from tau_harness.config.settings import Settings
 from tau_harness.models.client import ModelFault
-from tau_harness.models.for_episode import EpisodeModel
+from tau_harness.models.recorded_replies import EpisodeModel
 from tau_harness.models.text import json_in, spoken
 from tau_harness.suites.base import Suite
 from tau_harness.suites.prompts import PERSONAS, fill

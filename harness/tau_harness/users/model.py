@@ -8,7 +8,7 @@ from tau_domains.generation.chance import Chance
 from tau_harness.config.settings import Settings
 from tau_harness.errors import Unscored
 from tau_harness.models.client import Message, ModelFault
-from tau_harness.models.for_episode import EpisodeModel
+from tau_harness.models.recorded_replies import EpisodeModel
 from tau_harness.models.text import spoken
 from tau_harness.models.tool_calls import Tools, tool_specs
 from tau_harness.suites.base import Suite

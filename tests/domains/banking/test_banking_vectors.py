@@ -17,7 +17,7 @@ from tau_domains.documents.retrieval import RETRIEVALS
 from tau_domains.documents.shell import INDEX, blocked, folder_of
 from tau_domains.documents.table import ids_in
 from tau_harness.grading.grader import Grader
-from tau_harness.suites.remembering import for_grading
+from tau_harness.suites.tool_cache import for_grading
 from tau_server.log import Event
 
 
