@@ -49,10 +49,10 @@ def serve(
 
     Args:
         name: retail, airline, telecom, banking, an installed domain or a domain's folder.
-        suite: builtin, tau1 or tau3. The default is the domain's first suite.
+        suite: builtin, hard, tau1 or tau3. The default is the domain's first suite.
         data: A checkout of Sierra's repository. Without it, tau1 and tau3 download their files.
         wording: Whose tool descriptions and schemas to list on tau1 and tau3. The default is upstream's.
-        seed: Which builtin database to generate.
+        seed: Which builtin or hard database to generate.
         http: Serve Streamable HTTP instead of stdio.
         host: The address to bind.
         port: The port to bind. 0 picks a free one.

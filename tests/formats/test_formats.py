@@ -9,6 +9,7 @@ import pytest
 
 from support.commands import ROOT, episodes, harness
 from tau_domains.catalog import find_source
+from tau_harness import open_run
 from tau_server.journal import open_journal
 from tau_server.session_store import SessionStore
 
@@ -34,6 +35,14 @@ def test_a_run_of_format_1_is_read_replayed_and_resumed():
         assert harness(*command, "run.db").status == 0
     assert harness("replay", "run.db", "--json").json["rewards_agree"] == 2
     assert harness("--resume", "run.db", "-k", 3, "--json").json["passed"] == 3
+
+
+def test_a_run_of_format_2_keeps_its_earlier_attempt():
+    with closing(sqlite3.connect("restarted.db")) as db:
+        db.executescript((FORMATS / "run_v2.sql").read_text(encoding="utf-8"))
+    summary = open_run("restarted.db").summary
+    assert (summary.passed, summary.restarted) == (2, 1)
+    assert "429" in harness("show", "restarted.db").out
 
 
 @pytest.mark.anyio

@@ -91,8 +91,7 @@ class Settings:
     """The same as --server. With --server URL, the folder of the domain that it serves."""
 
     agent: Annotated[str, FIRST, _FOR_RUNS] = "baseline"
-    """baseline, oracle, null, PROVIDER/MODEL, claude-code, codex, gemini, opencode, connect, cmd:COMMAND,
-    acp:COMMAND, py:MODULE:NAME, or a deployed agent as chat:URL or a2a:URL."""
+    """PROVIDER/MODEL, claude-code, codex, gemini, opencode, connect, cmd:, acp:, py:, chat:, a2a:, oracle or null."""
     agent_strategy: Annotated[Literal["tool-calling", "react", "act", "few-shot"], _AGENT, _OF_REQUESTS] = (
         "tool-calling"
     )

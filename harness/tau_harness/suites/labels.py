@@ -12,14 +12,15 @@ def is_own_domain(identity: Identity) -> bool:
 
 def suite_label(identity: Identity) -> str:
     """Return the suite with its seed and options, such as `builtin, seed 0`."""
-    flaky = [f"flaky {rate:g}"] if (rate := identity.get("flaky")) else []
+    played = [f"flaky {rate:g}"] if (rate := identity.get("flaky")) else []
+    played += [f"{count} per chat"] if (count := identity.get("per_chat")) else []
     if is_own_domain(identity):
-        return ", ".join(["your own domain", *flaky])
+        return ", ".join(["your own domain", *played])
     seed = [] if SUITES[identity["suite"]].upstream else [f"seed {identity.get('seed')}"]
     options = [f"{name} {value}" for name, value in identity.get("options", {}).items()]
     if identity.get("options", {}).get("mode") == "plan":
         options.append("given the answers")
-    return ", ".join([identity["suite"], *seed, *options, *flaky])
+    return ", ".join([identity["suite"], *seed, *options, *played])
 
 
 def comparability(identity: Identity) -> str:
