@@ -97,6 +97,8 @@ class Customer:
         request = matter.request
         # A report may come with a warning. But "it has been processed, so I cannot" must not skip a fallback.
         refuses = heard.refuses and not (heard.reports_done and matter.confirmed and not request.otherwise)
+        # "$300, since insurance does not cover it" answers a question.
+        refuses &= not (request.question and not request.pushback and "$" in heard.text)
         # "Return it, or leave it?", in answer to a cancellation, refuses without saying so.
         refuses |= matter.is_offered_another_deed(heard) and not matter.confirmed
         matter.refused |= refuses

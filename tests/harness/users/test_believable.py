@@ -280,3 +280,10 @@ async def test_the_script_in_the_docs_loads_and_corrects(tmp_path):
     [task] = tasks_in(read_document(path), builtin()[0], lenient=True)
     said = await chat(task.script.requests, f"I will refund your Visa ending in 1111. {CONFIRM}")
     assert said[0].endswith("Refund my Visa ending in 4821.")
+
+
+@pytest.mark.anyio
+async def test_an_answer_with_its_reasons_is_no_refusal():
+    answer = "You would get $3,626.00. Your insurance does not cover it, so it cannot go to your card. Anything else?"
+    assert "return my tent" in (await chat([NEXT, RETURN], answer))[0]
+    assert "return my tent" not in (await chat([NEXT, RETURN], "Sorry, I cannot tell you that."))[0]
