@@ -85,7 +85,7 @@ RECORDS = {
     "2024-05-20": [FLIGHT],
     "2024-05-23": [FLIGHT, {**FLIGHT, "flight_number": "HAT002"}],
 }
-WHO = {"retail": "It's ada@example.com", "airline": "Sure, ada_byron_1"}
+WHO = {"retail": "It's ada@example.com", "airline": "Sure, ada_byron_1", "telecom": "My number is 555-010-2002"}
 
 
 class Backend:
