@@ -1,7 +1,6 @@
 """The package as users get it: from a wheel or a git URL, and run outside the checkout."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.commands import ROOT, posix_only, require
+from support.commands import EVERYTHING, ROOT, posix_only, require
 
 
 def run(*command):
@@ -21,7 +20,7 @@ def run(*command):
 @posix_only("runs the commands from a POSIX environment's bin folder")
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_a_plain_install_runs_the_main_job_and_a_new_domain(origin):
-    require(os.environ.get("TAU_TEST_EVERYTHING") and shutil.which("uv"), "installs packages: set TAU_TEST_EVERYTHING")
+    require(EVERYTHING and shutil.which("uv"), "installs packages: set TAU_TEST_EVERYTHING")
     if origin == "wheel":
         run("uv", "build", "--wheel", "--out-dir", "dist", ROOT)
     package = next(Path("dist").glob("*.whl")) if origin == "wheel" else f"git+{ROOT.as_uri()}"

@@ -11,6 +11,7 @@ from itertools import pairwise
 import pytest
 from pydantic import TypeAdapter
 
+from support.commands import SEEDS
 from tau_domains import Action
 from tau_domains.airline import rules
 from tau_domains.airline.search import AIRPORTS, ARRIVES, DEPARTS
@@ -151,7 +152,7 @@ def features(db, action):
         yield "paid bags" if given["nonfree_baggages"] else None
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_every_goal_is_lawful_and_effective_and_every_rule_is_covered(seed):
     source = find_source("airline", seed=seed)
     domain = source.domain()

@@ -12,6 +12,7 @@ from functools import cache
 import pytest
 from pydantic import TypeAdapter
 
+from support.commands import SEEDS
 from tau_domains import Action, InputError
 from tau_domains.catalog import find_source
 from tau_domains.database import thaw
@@ -20,7 +21,6 @@ from tau_domains.retail.rules import owner, rules
 from tau_domains.script import Request, Script
 from tau_domains.suites.tau3_shapes import reshape
 
-SEEDS = range(20)
 GOALS = "5d3c5357c3f75d43"  # as released: the data and goals of a seed never change
 WORDING = "c46ca116b39bf5d6"  # changes with the scripts
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 import tau_harness
-from support.commands import TOKEN, builtin, harness, http_server, require
+from support.commands import EVERYTHING, TOKEN, builtin, harness, http_server, require
 from support.scripted_model import in_turn
 from tau_domains import Database, Refusal, tool
 from tau_harness import InputError, compare, evaluate, evaluate_async, open_run
@@ -46,7 +46,7 @@ def test_every_setting_is_a_keyword_and_every_export_is_listed():
 
 
 def test_a_type_checker_knows_the_keywords():
-    require(os.environ.get("TAU_TEST_EVERYTHING"), "runs mypy: set TAU_TEST_EVERYTHING")
+    require(EVERYTHING, "runs mypy: set TAU_TEST_EVERYTHING")
     Path("use.py").write_text(
         "from tau_harness import evaluate\nevaluate(k=2, out='a.db', metric=len).passed + 1\nevaluate(k='2')\n"
         "evaluate(agnet='null')\n"

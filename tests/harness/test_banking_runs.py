@@ -8,8 +8,8 @@ import anyio
 import pytest
 from mcp import Client, StdioServerParameters
 
-from support.banking import EVERYTHING, checkout, discovered, load  # noqa: F401
-from support.commands import episodes, harness, require
+from support.banking import checkout, discovered, load  # noqa: F401
+from support.commands import EVERYTHING, episodes, harness, require
 from support.embedding_server import EmbeddingServer, installed_model
 from support.scripted_model import by_model, in_turn
 from tau_domains.shared_tools import HANDOFF

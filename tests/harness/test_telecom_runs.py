@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from mcp import Client, types
 
-from support.commands import TOKEN, episodes, harness, http_server
+from support.commands import EVERYTHING, TOKEN, episodes, harness, http_server
 from support.scripted_model import by_model, in_turn
-from support.telecom import EVERYTHING, SEEDS, WHOLE, agent, builtin, customer, sierra
+from support.telecom import SEEDS, WHOLE, agent, builtin, customer, sierra
 from tau_domains.errors import collecting_warnings
 from tau_harness import Environment, evaluate
 from tau_harness.agents.external.connect import bridge_command

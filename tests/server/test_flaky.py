@@ -1,18 +1,17 @@
 """A backend that fails by a seeded chance."""
 
-import os
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from support.commands import builtin, episodes, harness
+from support.commands import EVERYTHING, builtin, episodes, harness
 from tau_harness import Environment, evaluate
 from tau_server.flaky import NOTE, TIMED_OUT
 from tau_server.log import Event
 from tau_server.session import Session, SessionOptions
 
-SEEDS = range(20 if os.environ.get("TAU_TEST_EVERYTHING") else 1)
+SEEDS = range(20 if EVERYTHING else 1)
 
 
 @pytest.mark.parametrize("server", ["retail", "airline"])

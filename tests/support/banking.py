@@ -12,8 +12,6 @@ from tau_domains.catalog import find_source
 from tau_domains.database import identical
 from tau_domains.task import Action
 
-EVERYTHING = bool(os.environ.get("TAU_TEST_EVERYTHING"))
-
 
 @cache
 def vectors(reference, name):

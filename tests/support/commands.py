@@ -23,13 +23,15 @@ HARNESS = [sys.executable, "-m", "tau_harness"]
 SERVER = [sys.executable, "-m", "tau_server"]
 OFFLINE = [ROOT / "tests/support/offline.sh", "env", f"PYTHONPATH={ROOT / 'tests'}"]
 TOKEN = "a-token-for-tests"
-KILLS = 50 if os.environ.get("TAU_TEST_EVERYTHING") else 4
+EVERYTHING = bool(os.environ.get("TAU_TEST_EVERYTHING"))
+KILLS = 50 if EVERYTHING else 4
+SEEDS = range(20 if EVERYTHING else 2)
 
 
 def require(condition, reason):
     """Skip a test that this machine cannot run. In CI nothing may be skipped."""
     if not condition:
-        (pytest.fail if os.environ.get("TAU_TEST_EVERYTHING") else pytest.skip)(reason)
+        (pytest.fail if EVERYTHING else pytest.skip)(reason)
 
 
 def posix_only(reason):

@@ -4,6 +4,7 @@ import json
 import os
 from functools import cache, partial
 
+from support.commands import EVERYTHING
 from tau_domains import Action
 from tau_domains.catalog import find_source
 from tau_domains.database import thaw
@@ -13,7 +14,6 @@ from tau_domains.telecom import review
 from tau_harness.users import STOP
 from tau_harness.users.phone import PhoneUser
 
-EVERYTHING = bool(os.environ.get("TAU_TEST_EVERYTHING"))
 WHOLE = bool(os.environ.get("TAU_TEST_WHOLE_TELECOM"))
 """Play every vector and 20 seeds over MCP, which takes too long even for CI."""
 SEEDS = range(20 if WHOLE else 2 if EVERYTHING else 1)

@@ -1,14 +1,13 @@
 """On tau1 and tau3 we send the very requests that upstream's harnesses were recorded sending."""
 
 import json
-import os
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from support.banking import make_checkout
-from support.commands import harness
+from support.commands import EVERYTHING, harness
 from support.recorded_requests import checkouts, play, recorded_cases, recorded_requests, recorded_specs
 from tau_domains.banking.source import BankingSource
 from tau_domains.catalog import find_source
@@ -17,7 +16,6 @@ from tau_domains.suites.tau1 import Tau1Source
 from tau_domains.suites.tau3 import Tau3Source
 from tau_domains.suites.tau3_tools import Toolkit
 
-EVERYTHING = bool(os.environ.get("TAU_TEST_EVERYTHING"))
 DOMAINS = ("retail", "airline")
 GROUPS = [
     *(("tau1", domain, strategy) for domain in DOMAINS for strategy in ("tool-calling", "act", "react")),

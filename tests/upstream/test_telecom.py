@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from mcp import types
 
-from support.commands import episodes, harness
-from support.telecom import EVERYTHING, GLUT, HARMS, TRANSFER, WHOLE, changes, prepared, sierra
+from support.commands import EVERYTHING, episodes, harness
+from support.telecom import GLUT, HARMS, TRANSFER, WHOLE, changes, prepared, sierra
 from tau_domains.database import thaw
 from tau_harness.grading.grader import Grader
 from tau_server.bridge import text_of

@@ -10,7 +10,8 @@ from urllib.parse import unquote
 
 import pytest
 
-from support.banking import EVERYTHING, load
+from support.banking import load
+from support.commands import EVERYTHING
 from tau_domains.banking import files
 from tau_domains.banking.source import RERANKER_FILE, TOOLS_FILE
 from tau_domains.banking.texts import read_constant, read_tools

@@ -5,7 +5,8 @@ import json
 import pytest
 from mcp import types
 
-from support.banking import EVERYTHING, discovered, load
+from support.banking import discovered, load
+from support.commands import EVERYTHING
 from tau_domains.task import Action
 from tau_server.bridge import text_of
 from tau_server.control_client import LocalControl

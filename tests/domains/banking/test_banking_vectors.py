@@ -7,7 +7,8 @@ import re
 
 import pytest
 
-from support.banking import EVERYTHING, load, recorded_calls, upstreams_reward, vectors
+from support.banking import load, recorded_calls, upstreams_reward, vectors
+from support.commands import EVERYTHING
 from tau_domains.banking.files import ROOT, folder_digest
 from tau_domains.banking.records import TABLES
 from tau_domains.banking.texts import TEXTS

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from support.banking import EVERYTHING, discovered, load, recorded_calls, upstreams_reward, vectors
+from support.banking import discovered, load, recorded_calls, upstreams_reward, vectors
+from support.commands import EVERYTHING
 from tau_domains.task import Action
 
 TRANSFER = Action(name="transfer_to_human_agents", arguments={"summary": "Help."})

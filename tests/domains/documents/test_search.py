@@ -7,8 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.banking import EVERYTHING
-from support.commands import require
+from support.commands import EVERYTHING, require
 from support.documents import CONTENTS, ask, library
 from tau_domains.documents import grep
 from tau_domains.documents.bm25 import BM25Index

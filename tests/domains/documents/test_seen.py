@@ -2,8 +2,8 @@
 
 import pytest
 
-from support.banking import EVERYTHING, load
-from support.commands import builtin
+from support.banking import load
+from support.commands import EVERYTHING, builtin
 from support.documents import ask, library
 from tau_domains.documents.seen import what_was_seen
 from tau_domains.task import Task

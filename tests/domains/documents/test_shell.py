@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from support.banking import EVERYTHING, load
-from support.commands import require
+from support.banking import load
+from support.commands import EVERYTHING, require
 from support.documents import ask, library
 from tau_domains.documents import shell, workers
 

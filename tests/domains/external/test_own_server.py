@@ -12,7 +12,7 @@ from unittest import mock
 import anyio
 import pytest
 
-from support.commands import HARNESS, TOKEN, episodes, harness, http_server, posix_only
+from support.commands import EVERYTHING, HARNESS, TOKEN, episodes, harness, http_server, posix_only
 from support.shop import (
     CANCEL,
     SERVER,
@@ -44,7 +44,7 @@ RULES = {
     "ignore": ["tickets.opened"],
     "loose": {"tickets.note": ["lamp", "refund"]},
 }
-IN_CI = pytest.mark.skipif(not os.environ.get("TAU_TEST_EVERYTHING"), reason="starts a second harness process")
+IN_CI = pytest.mark.skipif(not EVERYTHING, reason="starts a second harness process")
 TROUBLE = call("get_order", order_id="trouble")
 
 

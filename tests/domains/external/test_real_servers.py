@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from support.commands import HARNESS, OFFLINE, ROOT, episodes, harness, posix_only, require
+from support.commands import EVERYTHING, HARNESS, OFFLINE, ROOT, episodes, harness, posix_only, require
 from support.shop import CANCEL, SERVER, TABLES, call, model_that_calls, played, task, write_tasks
 
 pytestmark = posix_only("your own MCP server can be tested only on Linux and macOS")
@@ -38,7 +38,7 @@ def offline():
 
 def calibrate(offline, domain, right, wrong):
     """Check that the oracle passes 8 of 8 at once, and null none. Return the fields in which a wrong write fails."""
-    trials = 8 if os.environ.get("TAU_TEST_EVERYTHING") else 1
+    trials = 8 if EVERYTHING else 1
     write_tasks(domain, *right)
     offline(*HARNESS, "--server", domain, "--agent", "oracle", "-k", trials, "--concurrency", 8, "--out", "oracle.db")
     assert [episode.outcome for episode in episodes("oracle.db")] == ["passed"] * 3 * trials

@@ -1,12 +1,11 @@
 import json
-import os
 import re
 from functools import cache
 from importlib import import_module
 
 import pytest
 
-from support.commands import episodes, harness
+from support.commands import EVERYTHING, episodes, harness
 from tau_domains.catalog import find_source
 from tau_domains.generation.bulletins import adjustments
 from tau_domains.generation.chance import Chance
@@ -16,7 +15,6 @@ from tau_domains.generation.scenarios import Unfit
 from tau_harness.authoring.check.task_rules import TaskRules
 from tau_harness.grading.state_diff import differences
 
-EVERYTHING = bool(os.environ.get("TAU_TEST_EVERYTHING"))
 SEEDS = range(20 if EVERYTHING else 2)
 pytestmark = pytest.mark.parametrize("name", ["retail", "airline"])
 

@@ -1,17 +1,17 @@
 """The generated telecom suite."""
 
-import os
 import tracemalloc
 
 import pytest
 
+from support.commands import EVERYTHING
 from support.telecom import TRANSFER, builtin, passes_strictly
 from tau_domains import InputError
 from tau_domains.catalog import find_source
 from tau_domains.domain import digest
 from tau_domains.telecom import cases, tasks
 
-SEEDS = range(20 if os.environ.get("TAU_TEST_EVERYTHING") else 1)
+SEEDS = range(20 if EVERYTHING else 1)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -3,12 +3,12 @@
 import gzip
 import hashlib
 import json
-import os
 from collections import Counter
 from dataclasses import replace
 
 import pytest
 
+from support.commands import EVERYTHING
 from support.telecom import (
     GLUT,
     HARMS,
@@ -26,7 +26,6 @@ from support.telecom import (
 from tau_domains.catalog import find_source
 from tau_domains.telecom.records import RECORDS
 
-EVERYTHING = bool(os.environ.get("TAU_TEST_EVERYTHING"))
 SIDES = {"assistant": "agent", "user": "customer"}
 
 

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from support.telecom import EVERYTHING, SEEDS, TRANSFER, WHOLE
+from support.commands import EVERYTHING
+from support.telecom import SEEDS, TRANSFER, WHOLE
 from tau_domains import Action
 from tau_harness import evaluate
 from tau_harness.agents.baseline import CLERKS

@@ -1,10 +1,8 @@
 """Each domain's real episodes in a browser, by keyboard and on a phone."""
 
-import os
-
 import pytest
 
-from support.commands import episodes, harness, require
+from support.commands import EVERYTHING, episodes, harness, require
 from support.reports import fits, says, wait_for_episode
 from tau_harness.results.runfile import read_run
 from tau_server.log import CALLS
@@ -42,7 +40,7 @@ def read_by_keyboard(visit, path):
 )
 def test_a_generated_suite_can_be_read(visit, tmp_path, options):
     if "hard" in options:
-        require(os.environ.get("TAU_TEST_EVERYTHING"), "needs TAU_TEST_EVERYTHING, as its tasks are slow to generate")
+        require(EVERYTHING, "needs TAU_TEST_EVERYTHING, as its tasks are slow to generate")
     assert harness("--server", *options.split(), "--limit", 2, "-k", 1, "--out", "run.db").status == 0
     page, episode = read_by_keyboard(visit, tmp_path / "run.db")
     assert page.locator(".step.injected").count() == sum(bool(event.injected) for event in episode.log)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.commands import OFFLINE, ROOT, episodes, harness, require, verdicts
+from support.commands import EVERYTHING, OFFLINE, ROOT, episodes, harness, require, verdicts
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,7 @@ def test_without_the_extra_the_message_names_it(monkeypatch):
 
 def test_a_two_node_cluster_gives_the_local_verdicts_also_when_a_node_is_killed():
     require(find_spec("ray"), "needs the ray extra")
-    require(os.environ.get("TAU_TEST_EVERYTHING") or os.environ.get("TAU_TEST_RAY"), "starts Ray: set TAU_TEST_RAY=1")
+    require(EVERYTHING or os.environ.get("TAU_TEST_RAY"), "starts Ray: set TAU_TEST_RAY=1")
     harness("--limit", 60, "-k", 12, "--seed", 1, "--out", "here.db")
     assert harness("new", "mine").status == 0
     command = [*OFFLINE, sys.executable, ROOT / "tests/support/ray_cluster_run.py"]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.commands import episodes, harness, verdicts
+from support.commands import SEEDS, episodes, harness, verdicts
 from tau_harness import InputError, evaluate
 from tau_harness.results.runfile import read_run
 
@@ -32,7 +32,7 @@ def test_json_is_one_object_with_a_figure_for_every_k():
 
 
 @pytest.mark.parametrize("server", ["retail", "airline"])
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_the_oracle_passes_everything_and_doing_nothing_nothing(server, seed):
     assert evaluate(server=server, seed=seed, agent="oracle").pass_hat == {1: 1.0}
     nothing = evaluate(server=server, seed=seed, agent="null")
