@@ -141,7 +141,7 @@ def _json(path: Path, text: str) -> Any:
 
 
 def _twice(key: str) -> str:
-    return f"the key {key[:60]!r} is given twice. Rename or remove one."
+    return f"the key {key[:60]!r} is given twice. Merge the two, or rename or remove one."
 
 
 class _Reader(Composer, BaseResolver):

@@ -23,6 +23,8 @@ class AgentKind:
     """Puts that argument in the form that a run file stores."""
     meets: tuple[Need, ...] = ()
     """Which settings it takes."""
+    should_pass: bool = False
+    """A failure of this agent is a fault of the task."""
     calibration: bool = False
     """Its score tests the harness. It does not listen, so it needs no real user."""
     demo: bool = False
@@ -46,7 +48,7 @@ _deployed = partial(AgentKind, argument="URL", normalise=service_url, runs_on_ra
 MODEL = AgentKind("model:model_agent", meets=(Need.MODEL_AGENT, Need.REQUESTS, Need.ENDPOINT))
 KINDS = {
     "baseline": AgentKind("baseline:baseline", demo=True),
-    "oracle": AgentKind("calibration:oracle", calibration=True),
+    "oracle": AgentKind("calibration:oracle", calibration=True, should_pass=True),
     "null": AgentKind("calibration:null", calibration=True),
     **dict.fromkeys(presets.names(), AgentKind("external.programs:preset", meets=_PRESET)),
     "connect": AgentKind("external.connect:connect_agent", meets=(Need.ADDRESS, Need.CHATS), runs_on_ray=False),

@@ -33,13 +33,14 @@ class Doubts:
 
     def __init__(self) -> None:
         self.restarted = 0
-        self._scored = 0
+        self._scored = self._failed = 0
         self._counts: Counter[str] = Counter()
         self._texts: dict[str, str] = {}
 
     def add(self, episode: Episode) -> None:
         self.restarted += bool(episode.restarts)
         self._scored += episode.outcome != "unscored"
+        self._failed += episode.outcome == "failed"
         self._counts.update(episode.doubts.keys())
         self._texts = episode.doubts | self._texts
 
@@ -53,6 +54,11 @@ class Doubts:
                 f"tau-harness show {quote(run.path)}"
             )
         kind = agent_kind(run.identity["agent"]) if self._scored else None
+        if kind and kind.should_pass and self._failed:
+            found.append(
+                f"The reference answer failed in {_episodes(self._failed)}, so a right agent may fail too. To see "
+                f"which: tau-harness show {quote(run.path)}. To find what to change in the tasks: tau-harness check."
+            )
         if kind and kind.deployed and run.settings.agent_strategy == "tool-calling":
             if not run.has_calls:
                 found.append(

@@ -127,8 +127,15 @@ def test_check_prints_the_lines_that_untidy_records_need():
     assert "`generated: {tags: [tags.id], tickets: [tags.ticket_id, tickets.id]}`" in done.out
     assert "`ignore: [tickets.opened]`" in done.out
     assert "`loose: {tickets.note: [WORD]}`" in done.out
+    [warning] = harness("--server", "shop", "--agent", "oracle", "--json").json["warnings"]
+    assert "The reference answer failed in 1 episode" in warning
     configure("shop", **RULES)
     assert harness("check", "shop", "--json").json["findings"] == []
+
+
+def test_check_finds_a_note_however_short():
+    new_shop(task("ticket", call("open_ticket", order_id="A1", note="Broken")))
+    assert "`loose: {tickets.note: [WORD]}`" in harness("check", "shop").out
 
 
 @pytest.mark.parametrize(

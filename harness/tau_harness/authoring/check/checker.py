@@ -43,7 +43,9 @@ class Checked:
         tools = len(self.domain.offered) + len(self.domain.sides["customer"])
         looked_at = f"{counted(self.tasks, 'task')} and {counted(tools, 'tool')}"
         found = f"{counted(self.errors, 'error')}, {counted(len(self.flaws) - self.errors, 'warning')}"
-        unruled = "" if self.domain.rules else " The domain has no rules, so no task was held to its policy."
+        unruled = (
+            "" if self.domain.rules else " The tasks were not checked against the policy, which needs rules as code."
+        )
         return f"{flaws_text(self.flaws)}\n{self.domain.name}: checked {looked_at}. {found}.{unruled}".lstrip()
 
 

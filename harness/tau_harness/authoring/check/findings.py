@@ -16,7 +16,7 @@ RULES: dict[str, tuple[Level, str]] = {
     "contradiction": ("error", "A task is at odds with itself or with the domain."),
     "ungiven_argument": ("error", "No agent can know a graded argument. Put it in the scenario, or stop storing it."),
     "duplicate": ("error", "Two tasks have the same scenario. Remove or change one."),
-    "nothing_passes": ("warning", "Doing nothing passes. Add a write, an output or a hand-off that is due."),
+    "nothing_passes": ("warning", "Doing nothing passes. Add a write, `outputs` that must be said, or a hand-off."),
     "nothing_may_pass": ("warning", "Only the judge can fail doing nothing. See that an assertion needs an act."),
     "open_choice": ("warning", "The scenario seems to leave a graded choice open. Settle it, or add alternatives."),
     "unclear_argument": ("warning", "A graded argument was not found in the scenario. See that it follows from it."),

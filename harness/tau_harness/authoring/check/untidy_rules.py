@@ -17,6 +17,7 @@ from tau_harness.authoring.check.givens import scenarios, words
 from tau_harness.grading.state_diff import differences
 
 _WORDS_IN_FREE_TEXT = 4
+_NOTE = re.compile(r"(?:notes?|comments?|remarks?|memo)$", re.IGNORECASE)
 _PLAIN_NAME = re.compile(r"\w[\w./-]*")
 
 
@@ -38,8 +39,9 @@ def untidy_flaws(domain: Domain, task: Task) -> Iterator[Flaw]:
         lines = [_line("generated", generated)] if generated != untidy.generated else []
         lines += [_line("ignore", list(dict.fromkeys(varying)))] if varying else []
         if lines:
-            yield Flaw("untidy_records", f"Add {' and '.join(lines)}", task.id)
-        free = [(key, name, value) for key, name, value in new if _is_free_text(value, given, task)]
+            replaces = ", in place of the present `generated`" if untidy.generated not in ({}, generated) else ""
+            yield Flaw("untidy_records", f"Add {' and '.join(lines)}{replaces}", task.id)
+        free = [(key, name, value) for key, name, value in new if _is_free_text(name, value, given, task)]
         if free:
             lines = [_line("loose", {name: ["WORD"] for _, name, _ in free})]
             # A record with no id goes by its content, so other words make it another record.
@@ -88,12 +90,12 @@ def _is_now(value: Any) -> bool:
     return isinstance(value, str) and any(value.startswith(day.date().isoformat()) for day in days)
 
 
-def _is_free_text(value: Any, given: str, task: Task) -> bool:
-    """Tell whether it is a sentence that the reference wrote, and that the customer does not dictate."""
-    if not isinstance(value, str) or len(value.split()) < _WORDS_IN_FREE_TEXT:
+def _is_free_text(name: str, value: Any, given: str, task: Task) -> bool:
+    """Tell whether the reference wrote it, and it is a note, or a sentence that the customer does not dictate."""
+    if not isinstance(value, str) or not (text := " ".join(words(value))) or text not in " ".join(words(given)):
         return False
-    text = " ".join(words(value))
-    return text in " ".join(words(given)) and not all(text in " ".join(words(told)) for told in scenarios(task))
+    dictated = all(text in " ".join(words(told)) for told in scenarios(task))
+    return bool(_NOTE.search(name)) or (len(value.split()) >= _WORDS_IN_FREE_TEXT and not dictated)
 
 
 def _line(key: str, value: Any) -> str:
