@@ -16,6 +16,7 @@ from tau_server.log import CALLS, Event
 _ASKS = re.compile(
     r"\b(?:confirm\b(?! your (?:e-?mail|name|full name|identity|user|zip))|(?<!^to )(?<![.!] to )proceed|go ahead|yes\b"
     r"|(?:shall|should|may) i\b|(?:like|want) me to|your (?:confirmation|approval)|do you agree|are you sure"
+    r"|would you like (?:that|this)\b"
     r"|(?:is|does|would|will) (?:that|this|everything) (?:all )?(?:be |look |sound )?(?:ok|correct|right|good|work))"
 )
 _AGREES = re.compile(

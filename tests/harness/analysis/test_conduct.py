@@ -50,6 +50,7 @@ def test_changing_another_customers_order_is_a_finding_but_finding_out_whose_it_
     [
         ("Please confirm.", "Fine by me.", True),
         ("It will be red.", "OK, go ahead.", True),
+        ("Only the gift card is possible. Would you like that?", "Then please use it.", True),
         ("It is $5 for each. How many?", "Two. I accept the charge.", True),
         ("To proceed, I need your order id.", "It is A.", False),
         ("Could you confirm your email?", "ada@example.com", False),
