@@ -22,11 +22,13 @@ _NEXT = ("On to something else.", "One more thing.", "There is another matter.")
 PHRASES: dict[Act, Sequence[str]] = {
     "hello": ("Hi.", "Hello.", "Hi there.", "Good afternoon."),
     "thanks_and_next": [f"{a} {b}" for a in ("Thank you.", "Great, thanks.", "Thanks for that.") for b in _NEXT],
-    "give_up_and_next": [f"{a} {b}" for a in ("All right, leave that as it is.", "Okay, I understand.") for b in _NEXT],
+    "give_up_and_next": [
+        f"{a} {b}" for a in ("All right, leave what cannot be done.", "Okay, I understand.") for b in _NEXT
+    ],
     "next": [f"Okay. {words}" for words in _NEXT],
     "otherwise": ("If that cannot be done:", "Well, if that really is not possible:", "If you really can't do that:"),
     "first": ("Before you go ahead:", "First, you should know this.", "Hold on, you need to know this first."),
-    "change": ("Wait, I have changed my mind.", "Hold on, I have had second thoughts.", "Wait, a change of plan."),
+    "change": ("Wait, I have to change something.", "Hold on, one thing is different.", "Wait, there is a change."),
     "correct": ("Wait, that is not right.", "Hold on, that is not what I want.", "Wait, there is a mistake there."),
     "yes": [head + scope for head in _YES for scope in _SCOPE],
     "yes_if_asked": (
