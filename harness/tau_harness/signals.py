@@ -1,5 +1,6 @@
 """Turn Ctrl-C and SIGTERM into one orderly stop."""
 
+import atexit
 import os
 import signal
 import time
@@ -30,3 +31,6 @@ def handle_signals() -> None:
     signal.signal(signal.SIGTERM, stop)
     if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
         signal.signal(signal.SIGINT, stop)
+    # Python drops our handlers as it shuts down, and a late repeat would then replace the exit status.
+    for number in (signal.SIGTERM, signal.SIGINT):
+        atexit.register(signal.signal, number, signal.SIG_IGN)
