@@ -58,6 +58,7 @@ class Chats:
 
     def __init__(self, benchmark: Benchmark, per_chat: int, sentence: str, *, resumed: bool) -> None:
         self._per_chat, self._sentence, self._resumed = per_chat, sentence, resumed
+        self._tasks = benchmark.tasks
         self._customers_of = cache(lambda task: customers_of(benchmark.tasks[task], benchmark.domain))
         self._backlog: Backlog | None = None
         self._chats: list[_Chat] = []
@@ -103,7 +104,7 @@ class Chats:
         finally:
             self._ready.pop(trial, None)
         if trial in self._handed_out:
-            who = ", ".join(sorted(self._customers_of(episode.task)))
+            who = self._tasks[episode.task].customer
             notice(f"{self._place(trial)}: serving task {episode.task}{f' ({who})' if who else ''}.")
 
     def finished(self, episode: Episode, left: int) -> None:
