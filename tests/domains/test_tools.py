@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 from typing_extensions import TypedDict
 
-from support.commands import builtin
+from support.commands import builtin, only_in_ci
 from tau_domains import Database, Domain, tool
 from tau_domains.calculator import evaluate
 from tau_domains.errors import InputError, Refusal
@@ -89,6 +89,7 @@ def spoil(data, value):
     return data.draw(JSON | st.sampled_from([value * 2, value * 0] if not isinstance(value, dict) else [{}]))
 
 
+@only_in_ci
 @seeded
 @given(st.sampled_from(["retail", "airline"]), st.sampled_from([None, TAU1, TAU3]), st.data())
 def test_no_arguments_crash_a_tool_or_leave_half_a_change(name, edition, data):

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 import tau_harness
-from support.commands import EVERYTHING, TOKEN, builtin, harness, http_server, require
+from support.commands import EVERYTHING, TOKEN, builtin, harness, http_server, only_in_ci, require
 from support.scripted_model import in_turn
 from tau_domains import Database, Refusal, tool
 from tau_harness import InputError, compare, evaluate, evaluate_async, open_run
@@ -107,6 +107,7 @@ def test_the_library_is_silent_unless_asked_and_leaves_the_process_alone(capfd, 
     assert "broken" in capfd.readouterr().err
 
 
+@only_in_ci
 @pytest.mark.anyio
 async def test_two_runs_go_on_at_once_in_one_loop_and_against_one_server(monkeypatch):
     monkeypatch.setenv("TAU_SERVER_TOKEN", TOKEN)

@@ -5,7 +5,7 @@ import sys
 import anyio
 import pytest
 
-from support.commands import ROOT, builtin
+from support.commands import ROOT, builtin, only_in_ci
 from support.scripted_model import Status
 from tau_harness import Environment, InputError
 
@@ -68,6 +68,7 @@ async def test_a_trainers_own_slips_raise():
             await rollout.step(slip)
 
 
+@only_in_ci
 def test_the_example_runs(provider):
     server = provider(lambda request: "Sorry, I cannot help.")
     command = [sys.executable, ROOT / "examples/rollouts.py", "openai/policy", server.url]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from mcp import Client, types
 
-from support.commands import EVERYTHING, TOKEN, episodes, harness, http_server
+from support.commands import EVERYTHING, TOKEN, episodes, harness, http_server, only_in_ci
 from support.scripted_model import by_model, in_turn
 from support.telecom import SEEDS, WHOLE, agent, builtin, customer, sierra
 from tau_domains.errors import collecting_warnings
@@ -73,6 +73,7 @@ def test_check_finds_nothing_in_the_generated_tasks(seed):
     assert harness("check", "telecom", "--seed", seed, "--json").json["findings"] == []
 
 
+@only_in_ci
 def test_the_baseline_talks_the_scripted_customer_through_it_here_and_on_a_server(monkeypatch):
     summary = run("--limit", 8)
     assert 0 < summary["passed"] < 8

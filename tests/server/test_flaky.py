@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.commands import EVERYTHING, builtin, episodes, harness
+from support.commands import EVERYTHING, builtin, episodes, harness, only_in_ci
 from tau_harness import Environment, evaluate
 from tau_server.flaky import NOTE, TIMED_OUT
 from tau_server.log import Event
@@ -14,6 +14,7 @@ from tau_server.session import Session, SessionOptions
 SEEDS = range(20 if EVERYTHING else 1)
 
 
+@only_in_ci
 @pytest.mark.parametrize("server", ["retail", "airline"])
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_oracle_passes_the_hard_suite_all_the_same(server, seed):
@@ -23,6 +24,7 @@ def test_the_oracle_passes_the_hard_suite_all_the_same(server, seed):
     assert {score.pass_1 for score in summary.kinds.values()} == {1.0}
 
 
+@only_in_ci
 def test_the_same_calls_fail_in_every_run_and_in_a_replay_and_are_shown():
     first, second = (evaluate(limit=15, flaky=0.3, concurrency=n) for n in (1, 8))
     marks = [[[event.injected for event in e.log] for e in episodes(summary.run)] for summary in (first, second)]

@@ -7,7 +7,7 @@ import httpx2
 import pytest
 from mcp import Client, StdioServerParameters, types
 
-from support.commands import TOKEN, builtin, http_server
+from support.commands import TOKEN, builtin, http_server, only_in_ci
 from tau_server import limits, session_store
 from tau_server.bridge import text_of
 from tau_server.control_client import LocalControl
@@ -156,6 +156,7 @@ async def test_each_chat_at_the_shared_address_gets_its_own_sandbox(mode):
         assert (await client.call_tool("cancel_pending_order", cancellation())).is_error
 
 
+@only_in_ci
 @ERAS
 async def test_over_stdio_start_session_replaces_the_sandbox(mode):
     command = StdioServerParameters(command=sys.executable, args=["-m", "tau_server", "retail"])

@@ -11,6 +11,7 @@ from contextlib import closing
 import anyio
 import pytest
 
+from support.commands import only_in_ci
 from tau_domains.errors import InputError
 from tau_server.sqlite import Format, StorageError, lacks, open_writer, sole_writer
 
@@ -87,6 +88,7 @@ async def test_a_cancelled_commit_ends_first_and_no_thread_is_left(path, native)
     assert thread.daemon and not thread.is_alive()
 
 
+@only_in_ci
 async def test_a_copy_made_without_the_log_soon_has_every_commit_and_says_that_it_may_not(path):
     async with open_writer(path) as writer:
         await writer.commit([add(1)])
@@ -97,6 +99,7 @@ async def test_a_copy_made_without_the_log_soon_has_every_commit_and_says_that_i
         assert "-wal file" in lacks(copy)
 
 
+@only_in_ci
 async def test_a_copy_that_a_checkpoint_tore_names_the_missing_log(path):
     async with open_writer(path) as writer:
         await writer.commit([add(n) for n in range(3000)])

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.banking import load
-from support.commands import EVERYTHING, require
+from support.commands import EVERYTHING, only_in_ci, require
 from support.documents import ask, library
 from tau_domains.documents import shell, workers
 
@@ -186,6 +186,7 @@ def test_a_command_that_fills_its_process_ends_only_that_process(monkeypatch):
     assert run(small, "echo fine") == "fine\n"
 
 
+@only_in_ci
 def test_endless_commands_time_out_and_stall_no_other_session(domain, monkeypatch):
     monkeypatch.setattr(shell, "SECONDS", 5)
     with ThreadPoolExecutor(6) as pool:

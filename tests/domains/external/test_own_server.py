@@ -12,7 +12,7 @@ from unittest import mock
 import anyio
 import pytest
 
-from support.commands import EVERYTHING, HARNESS, TOKEN, episodes, harness, http_server, posix_only
+from support.commands import HARNESS, TOKEN, episodes, harness, http_server, only_in_ci, posix_only
 from support.shop import (
     CANCEL,
     SERVER,
@@ -44,7 +44,6 @@ RULES = {
     "ignore": ["tickets.opened"],
     "loose": {"tickets.note": ["lamp", "refund"]},
 }
-IN_CI = pytest.mark.skipif(not EVERYTHING, reason="starts a second harness process")
 TROUBLE = call("get_order", order_id="trouble")
 
 
@@ -225,7 +224,7 @@ def test_a_reference_write_is_refused_even_if_its_error_is_not_marked():
     assert harness("--server", "shop", "--agent", "null").refused("cancel_order, which fails: Database error")
 
 
-@IN_CI
+@only_in_ci
 def test_a_served_domain_and_a_training_loop_close_their_copies(calls_made):
     new_shop(CANCEL)
 
@@ -290,7 +289,7 @@ async def test_a_session_from_a_journal_shows_its_changes_but_runs_no_call_again
     assert calls_made() == []
 
 
-@IN_CI
+@only_in_ci
 def test_no_process_or_copy_outlives_a_kill(provider, calls_made):
     new_shop(task("nothing"), quirk="hangs")
     command = [*HARNESS, "--server", "shop", *model_that_calls(provider, TROUBLE)]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from support.commands import EVERYTHING, HARNESS, OFFLINE, ROOT, episodes, harness, posix_only, require
+from support.commands import EVERYTHING, HARNESS, OFFLINE, ROOT, episodes, harness, only_in_ci, posix_only, require
 from support.shop import CANCEL, SERVER, TABLES, call, model_that_calls, played, task, write_tasks
 
 pytestmark = posix_only("your own MCP server can be tested only on Linux and macOS")
@@ -111,6 +111,7 @@ def postgres(monkeypatch):
     shutil.rmtree(folder)
 
 
+@only_in_ci
 @pytest.mark.usefixtures("postgres")
 def test_the_guides_hooks_on_postgres(provider):
     Path("seed.sql").write_text(f"DROP TABLE IF EXISTS orders, tickets, tags; {TABLES}")

@@ -11,7 +11,7 @@ import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from support.commands import ROOT, builtin, harness
+from support.commands import ROOT, builtin, harness, only_in_ci
 from tau_domains import Domain, InputError, tool
 from tau_domains.catalog import find_source
 from tau_domains.folder.task_file import json_schema, read_tasks
@@ -226,6 +226,7 @@ def test_what_we_write_reads_back_the_same_here_and_in_any_yaml_reader(value):
     assert json.dumps(ours) == json.dumps(theirs) == json.dumps([value])
 
 
+@only_in_ci
 @pytest.mark.parametrize(("name", "file"), [("retail", "t.yaml"), ("airline", "t.json")])
 def test_builtin_tasks_come_back_as_they_were_and_fit_the_schema(name, file):
     domain, tasks = builtin(name)

@@ -5,7 +5,7 @@ from importlib import import_module
 
 import pytest
 
-from support.commands import EVERYTHING, episodes, harness
+from support.commands import EVERYTHING, episodes, harness, only_in_ci
 from tau_domains.catalog import find_source
 from tau_domains.generation.bulletins import adjustments
 from tau_domains.generation.chance import Chance
@@ -62,6 +62,7 @@ def test_refusing_everything_fails_and_so_does_granting_anything_that_is_ruled_o
     assert granted
 
 
+@only_in_ci
 def test_check_finds_nothing(name):
     source, domain = hard(name)
     flaws = TaskRules(domain).flaws

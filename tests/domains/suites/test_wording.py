@@ -11,7 +11,7 @@ import anyio
 import pytest
 from mcp import Client, StdioServerParameters
 
-from support.commands import TOKEN, builtin, harness, http_server
+from support.commands import TOKEN, builtin, harness, http_server, only_in_ci
 from support.sierra_source import tau1_files, write
 from tau_domains.catalog import find_source
 from tau_domains.errors import InputError, InputWarning
@@ -274,6 +274,7 @@ async def test_an_mcp_client_is_listed_the_same_tools_to_the_order_of_keys(check
     assert json.dumps(listed) == json.dumps(specs)
 
 
+@only_in_ci
 @pytest.mark.anyio
 async def test_the_bridge_lists_the_run_s_words_and_takes_the_server_s_once_the_files_are_gone(checkout):
     domain, specs = upstream_domain(checkout)

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mcp import types
 
-from support.commands import builtin, episodes, harness
+from support.commands import builtin, episodes, harness, only_in_ci
 from tau_domains.errors import InputError
 from tau_harness.agents import AgentSetup
 from tau_harness.agents.baseline import CLERKS, baseline
@@ -294,6 +294,7 @@ def test_any_tool_result_gets_a_reply(conversation, data):
     assert all(talk(domain, *messages, backend=backend)[0])
 
 
+@only_in_ci
 @pytest.mark.parametrize("domain", sorted(CLERKS))
 def test_it_beats_doing_nothing_and_says_the_same_each_time(domain):
     runs = [harness("--server", domain, "--seed", 3, "--limit", 20, "--out", out, "--json") for out in ("a.db", "b.db")]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.commands import HARNESS, builtin, episodes, harness, solving
+from support.commands import HARNESS, builtin, episodes, harness, only_in_ci, solving
 from support.completions import said
 from support.scripted_model import Status, by_model, in_turn, render
 
@@ -140,6 +140,7 @@ def openai(whole):
         call["extra_content"] = {"google": {"thought_signature": "CALL-MARK"}}
 
 
+@only_in_ci
 @pytest.mark.parametrize(
     ("model", "sign", "kept"),
     [
@@ -234,6 +235,7 @@ def test_an_empty_user_is_reminded_once(provider, empties, outcome):
     assert "held no message" in server.asked("user")[1].messages[-1]["content"]
 
 
+@only_in_ci
 @pytest.mark.parametrize(("typed", "status"), [("hello\n\n/stop\n", 0), ("hello\n", 3)])
 def test_a_person_can_play_the_customer(typed, status):
     command = [*HARNESS, "--user", "human", "--agent", "oracle", "--tasks", "0", "--json"]

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from support.commands import HARNESS, KILLS
+from support.commands import HARNESS, KILLS, only_in_ci
 from tau_harness import InputError, evaluate, open_run
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs POSIX signals and /dev/full")
@@ -24,6 +24,7 @@ def test_a_closed_pipe_is_no_error_to_report(command):
     assert (done.returncode, done.stderr) == (141, b"")
 
 
+@only_in_ci
 @pytest.mark.parametrize("redirection", [">/dev/full", ">&-"])
 def test_other_trouble_with_standard_output_gets_one_line(redirection):
     evaluate(agent="null", limit=1, out="run.db")
@@ -31,6 +32,7 @@ def test_other_trouble_with_standard_output_gets_one_line(redirection):
     assert (done.returncode, done.stderr.count(b"\n"), b"tandard output" in done.stderr) == (2, 1, True)
 
 
+@only_in_ci
 @pytest.mark.parametrize("gap", [0, 0.01, 0.003, 0.03, 0.1][: max(KILLS // 10, 2)])
 def test_a_repeated_ctrl_c_is_one_orderly_stop(gap):
     def has_begun():

@@ -9,7 +9,7 @@ from pathlib import Path
 import anyio
 import pytest
 
-from support.commands import builtin, episodes, harness, solving
+from support.commands import builtin, episodes, harness, only_in_ci, solving
 from support.scripted_model import Status, by_model, in_turn
 from tau_harness.models import client
 
@@ -45,6 +45,7 @@ def run(server, *flags):
     return harness("--tasks", 0, "--json", *server.plays("agent", "user"), *flags)
 
 
+@only_in_ci
 @on_both_transports
 def test_a_third_of_calls_failing_changes_nothing(provider, trials):
     codes = itertools.cycle([429, 500])
@@ -171,6 +172,7 @@ def test_a_first_episode_that_costs_nothing_does_not_lift_max_cost(provider):
     assert done.json["dollars"] < 0.2 + 0.02 * (len(solving(builtin()[1][0])) + 2)
 
 
+@only_in_ci
 @pytest.mark.parametrize("flags", [("--request-timeout", 1, "--attempts", 2), ("--episode-timeout", 1)])
 @on_both_transports
 def test_a_hung_call_ends_at_its_deadline_unscored(provider, flags):
@@ -243,6 +245,7 @@ def test_a_missing_key_is_found_without_a_request(provider, monkeypatch):
     assert not server.requests
 
 
+@only_in_ci
 @on_both_transports
 def test_the_connection_pool_does_not_cap_concurrency(provider):
     everyone = threading.Barrier(110, timeout=60)
@@ -297,6 +300,7 @@ def test_max_cost_stops_within_an_episode_of_the_limit_and_resumes(provider):
     assert harness("--resume", done.json["run"], "--max-cost", 10, "--json").json["passed"] == 20
 
 
+@only_in_ci
 def test_stop_on_fail_gives_the_same_pass_hat_k_for_fewer_episodes_and_nothing_biased():
     flags = ("--limit", 40, "-k", 4, "--json")
     full, short = harness(*flags).json, harness(*flags, "--stop-on-fail").json

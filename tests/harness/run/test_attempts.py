@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from support.commands import HARNESS, episodes, harness
+from support.commands import HARNESS, episodes, harness, only_in_ci
 from support.scripted_model import Status, by_model, in_turn
 from tau_harness import InputError, evaluate, evaluate_async, open_run
 from tau_harness.results.runfile import read_run
@@ -122,6 +122,7 @@ def test_a_user_that_broke_down_is_asked_again(provider):
     assert harness("--resume", "run.db").status == 0
 
 
+@only_in_ci
 @pytest.mark.parametrize("kind", ["model", "client"])
 def test_outages_that_follow_wrong_writes_never_raise_a_score(provider, kind):
     """The agent is right one time in three, so more than 30 of 60 would pass less than 1% of the time."""
@@ -149,6 +150,7 @@ def test_outages_that_follow_wrong_writes_never_raise_a_score(provider, kind):
     assert any(e.continued if kind == "model" else e.ending == "wrong_write" for e in episodes(summary.run))
 
 
+@only_in_ci
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 @pytest.mark.parametrize(("stop", "restarted"), [("kill", 1), ("terminate", 0)])
 def test_a_kill_is_a_counted_restart_and_an_interrupt_is_continued(provider, stop, restarted):
@@ -229,6 +231,7 @@ def slow(code):
     tools.write_text(tools.read_text().replace(line, f"{line}    import time\n    {code}\n"))
 
 
+@only_in_ci
 def test_a_slow_tool_is_on_no_agents_clock():
     slow("time.sleep(3 * __import__('os').path.exists('slow'))")
 

@@ -11,7 +11,7 @@ import httpx2
 import pytest
 from mcp import Client
 
-from support.commands import KILLS, TOKEN, builtin, harness, http_server, verdicts
+from support.commands import KILLS, TOKEN, builtin, harness, http_server, only_in_ci, verdicts
 from tau_domains.errors import InputError
 from tau_server.bridge import text_of
 from tau_server.journal import open_journal
@@ -32,6 +32,7 @@ def move_to(city):
     return "modify_user_address", {"user_id": user["user_id"], **user["address"], "city": city}
 
 
+@only_in_ci
 def test_a_remote_server_gives_the_verdicts_of_a_local_one_and_must_serve_the_same_data(monkeypatch):
     with http_server("airline", "--seed", 2) as (_, url):
         monkeypatch.setenv("TAU_SERVER_TOKEN", "wrong")
@@ -45,6 +46,7 @@ def test_a_remote_server_gives_the_verdicts_of_a_local_one_and_must_serve_the_sa
     assert verdicts(remote["run"]) == verdicts(local["run"])
 
 
+@only_in_ci
 def test_kills_of_a_journalled_server_lose_no_acknowledged_call_and_change_no_verdict(monkeypatch):
     monkeypatch.setenv("TAU_SERVER_TOKEN", TOKEN)
     flags, chance, port = ("--limit", 12, "-k", KILLS // 3 + 1), random.Random(0), free_port()

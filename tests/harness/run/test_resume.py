@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support.commands import HARNESS, KILLS, episodes, harness, verdicts
+from support.commands import HARNESS, KILLS, episodes, harness, only_in_ci, verdicts
 from tau_domains.errors import InputError
 from tau_domains.suites.builtin import GeneratedSource
 from tau_harness import evaluate
@@ -42,6 +42,7 @@ def wait_for(condition, process):
         time.sleep(0.02)
 
 
+@only_in_ci
 def test_kills_at_random_moments_change_no_verdict():
     flags, chance, run = ("--limit", 40, "-k", 4, "--seed", 1), random.Random(0), Path("run.db")
     harness(*flags, "--out", "calm.db")
@@ -66,6 +67,7 @@ def test_kills_at_random_moments_change_no_verdict():
     assert verdicts(run) == verdicts("calm.db")
 
 
+@only_in_ci
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_keeps_others_out_and_then_says_how_to_go_on(stop):
     heeds_ctrl_c = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731
@@ -108,6 +110,7 @@ def test_a_changed_setting_is_refused_by_name_and_the_run_is_kept(flags):
     assert harness("--resume", run, "--agent", "null", "--server", "retail").status == 0
 
 
+@only_in_ci
 def test_a_full_disk_is_a_clear_error_and_loses_nothing():
     def small_disk():
         import resource

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.commands import HARNESS, episodes, harness, verdicts
+from support.commands import HARNESS, episodes, harness, only_in_ci, verdicts
 from support.scripted_model import Status, in_turn
 from tau_harness import InputError, evaluate, open_run
 
@@ -21,6 +21,7 @@ def config(text, name="sweep.toml", encoding="utf-8"):
     return "--config", name
 
 
+@only_in_ci
 def test_lists_make_a_sweep_that_ends_with_one_table_and_is_never_taken_for_a_new_one():
     result = harness(*config(THREE_LINES), "--json").json
     scores = [(run["domain"], run["agent"], run["passed"]) for run in result["runs"]]
@@ -109,6 +110,7 @@ def test_the_runs_share_one_limit_on_cost(provider):
     assert (second.status, second.json["folder"]) == (0, first.json["folder"])
 
 
+@only_in_ci
 @pytest.mark.skipif(sys.platform == "win32", reason="kills a process")
 def test_the_same_command_completes_a_sweep_after_a_kill():
     def scored():
@@ -128,6 +130,7 @@ def test_the_same_command_completes_a_sweep_after_a_kill():
     assert episodes("runs/sweep-001/1-retail-oracle.db") == before
 
 
+@only_in_ci
 def test_tasks_are_chosen_by_kind_and_by_failure():
     earlier = evaluate(server="airline", seed=3, limit=12)
     failed = [task for (task, _), verdict in verdicts(earlier.run).items() if verdict.outcome == "failed"]

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.clients import first_task, said
-from support.commands import ROOT, TOKEN, builtin, harness, http_server
+from support.commands import ROOT, TOKEN, builtin, harness, http_server, only_in_ci
 from support.scripted_model import Raw, Status
 from support.services import SUM, Live, done, free_port, rpc
 from tau_harness.agents.external.deployed import service as service_module
@@ -197,6 +197,7 @@ def test_an_outage_after_a_wrong_write_fails_the_episode(provider, live):
     assert (episode.ending, episode.outcome) == ("wrong_write", "failed")
 
 
+@only_in_ci
 @pytest.mark.parametrize("hangs_up", [False, True])
 def test_the_late_calls_of_a_slow_or_broken_turn_stay_out_of_the_next_episode(provider, live, monkeypatch, hangs_up):
     monkeypatch.setattr(service_module, "QUIET_SECONDS", 0.8)

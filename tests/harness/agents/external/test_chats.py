@@ -13,7 +13,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from support.chat import Chat
-from support.commands import builtin, episodes, harness
+from support.commands import builtin, episodes, harness, only_in_ci
 from support.services import free_port
 from tau_domains import Database, tool
 from tau_harness import evaluate_async
@@ -59,6 +59,7 @@ async def running(port, interrupt=False, **settings):
                 group.cancel_scope.cancel()
 
 
+@only_in_ci
 async def test_one_chat_serves_its_customers_in_turn_and_never_a_task_twice(desktop, port, capsys):
     tasks = builtin()[1][:3]
     async with running(port, limit=3, k=2, per_chat=4):
@@ -113,6 +114,7 @@ def test_a_customer_whom_the_task_does_not_name_is_worked_out():
     assert chats.customers_of(asking, domain) == {task.customer}
 
 
+@only_in_ci
 async def test_a_chat_that_stops_loses_nothing_and_gains_nothing(desktop, port, monkeypatch, capsys):
     monkeypatch.setattr(chats, "SECONDS_OF_SILENCE", 0.05)
     first, second, third, other = builtin()[1][:4]
@@ -140,6 +142,7 @@ def test_per_chat_is_only_for_connect():
     assert harness("--per-chat", 3).refused("--per-chat is for --agent connect")
 
 
+@only_in_ci
 async def test_a_client_that_never_lists_again_plays_another_domain_and_the_run_says_so(desktop, port):
     domain, (task, *_) = builtin("airline")
     async with running(port, server="airline", limit=1):
@@ -154,6 +157,7 @@ async def test_a_client_that_never_lists_again_plays_another_domain_and_the_run_
     assert "get_order_details" not in [event.name for event in episode.log]
 
 
+@only_in_ci
 async def test_the_installed_entry_announces_a_new_run_s_tools_and_lists_them_afterwards(port, tmp_path):
     harness("install", "claude-desktop", "--config", "desktop.json", "--port", port)
     entry = json.loads(Path("desktop.json").read_text())["mcpServers"]["tau"]

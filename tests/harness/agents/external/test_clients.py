@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.clients import CALCULATE, CONNECT, first_task, play, said, seen, solving, stand_in
-from support.commands import ROOT, TOKEN, builtin, episodes, harness, http_server
+from support.commands import ROOT, TOKEN, builtin, episodes, harness, http_server, only_in_ci
 from tau_domains.suites.builtin import GeneratedSource
 from tau_harness.agents.external import classify_error, readers
 
@@ -172,6 +172,7 @@ def test_a_command_that_stops_early_is_blamed_only_for_its_own_doing(plan, endin
     assert ending == "aborted" or not said(episode)
 
 
+@only_in_ci
 @pytest.mark.parametrize(
     ("plan", "ending"),
     [
@@ -268,6 +269,7 @@ def test_a_python_file_is_loaded_like_a_module():
     assert said(play("py:planner.py:agent", "--max-steps", 1)) == ["No."]
 
 
+@only_in_ci
 def test_a_resumed_run_finds_the_module_that_it_began_with():
     for folder in ("first", "second"):
         Path(folder).mkdir()

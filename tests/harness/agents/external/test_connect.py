@@ -14,7 +14,7 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
 from support.chat import Chat
-from support.commands import HARNESS, SERVER, TOKEN, builtin, episodes, http_server
+from support.commands import HARNESS, SERVER, TOKEN, builtin, episodes, http_server, only_in_ci
 from tau_server import mcp_servers, prompts
 from tau_server.bridge import bridge_server, text_of
 from tau_server.http import Access, serve
@@ -36,6 +36,7 @@ def waiting(*flags):
             process.kill()
 
 
+@only_in_ci
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 async def test_claude_desktop_s_part_through_two_tasks_and_two_trials():
     domain, (first, second, *_) = builtin()
@@ -71,6 +72,7 @@ async def test_claude_desktop_s_part_through_two_tasks_and_two_trials():
     assert [episode.outcome for episode in episodes("run.db")] == ["passed"] * 4
 
 
+@only_in_ci
 async def test_the_clock_starts_at_the_hand_out_and_an_untouched_episode_is_unscored():
     flags = ("--agent", "connect", "--limit", 3, "--port", 0, "--episode-timeout", 2, "--no-policy", "--out", "run.db")
     with waiting(*flags) as (process, url, _):
@@ -88,6 +90,7 @@ async def test_the_clock_starts_at_the_hand_out_and_an_untouched_episode_is_unsc
     assert played[2].client["name"] and played[2].usage["agent"].dollars is None
 
 
+@only_in_ci
 async def test_a_client_can_connect_at_a_remote_server(monkeypatch):
     monkeypatch.setenv("TAU_SERVER_TOKEN", TOKEN)
     flags = ("--agent", "connect", "--limit", 1, "--out", "run.db")
