@@ -31,7 +31,7 @@ PREVIOUS = os.environ.get("TAU_PREVIOUS")  # another release's tau-harness
 
 def measured(*command):
     """Run a command to its end: its output, CPU seconds and peak bytes."""
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True, errors="replace") as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
         assert status == 0, command

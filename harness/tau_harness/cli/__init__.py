@@ -30,6 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     app = App(
         name="tau-harness",
         help="τ-bench for any MCP client. With no command, it runs an evaluation: tau-harness --server retail -k 8",
+        usage="Usage: tau-harness COMMAND [OPTIONS]",  # to work it out, cyclopts would read every flag once more
         help_format="plaintext",
         default_parameter=Parameter(negative=()),
     )
