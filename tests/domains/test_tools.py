@@ -103,6 +103,7 @@ def test_no_arguments_crash_a_tool_or_leave_half_a_change(name, edition, data):
     assert json.loads(session.log[0].model_dump_json())["status"] == result.status
 
 
+@only_in_ci
 @seeded
 @given(st.sampled_from(["retail", "airline"]), st.data())
 def test_the_short_cut_for_text_accepts_only_what_the_schema_does(name, data):

@@ -55,6 +55,7 @@ def test_a_type_checker_knows_the_keywords():
     assert [line.split(":")[1] for line in out.splitlines() if ": error:" in line] == ["3", "4"]
 
 
+@only_in_ci
 def test_an_agent_and_a_metric_may_be_functions():
     heard = []
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import anyio
 import pytest
 
-from support.commands import TOKEN, episodes, harness, http_server
+from support.commands import TOKEN, episodes, harness, http_server, only_in_ci
 from support.documents import CONTENTS
 from support.scripted_model import Status, in_turn
 from tau_harness import Environment
@@ -165,6 +165,7 @@ def test_an_outage_is_retried_and_then_leaves_the_episode_unscored(models):
     assert harness("--resume", "a.db", "--json").json["complete"]
 
 
+@only_in_ci
 def test_an_embedder_that_hangs_is_tried_again_and_given_up_in_time(models):
     server = models(trouble=lambda request: is_query(request) and server.stopped.wait() and None)
     (episode,) = episodes(dense(server, "--tool-timeout", 2).json["run"])
@@ -218,6 +219,7 @@ def test_an_environment_searches_on_each_new_event_loop(models):
     assert [anyio.run(search), anyio.run(search)] == [(True, 1), (True, 1)]
 
 
+@only_in_ci
 def test_a_running_server_searches_with_its_own_models_and_the_run_records_them(models, monkeypatch):
     monkeypatch.setenv("TAU_SERVER_TOKEN", TOKEN)
     server = models()

@@ -22,6 +22,7 @@ async def finish(rollout, words="That has been done."):
     return step
 
 
+@only_in_ci
 async def test_hundreds_of_copies_of_one_task_each_get_their_own_reward():
     task = next(task for task in builtin()[1] if task.outputs and not task.handoff)
     environment, steps = Environment(server="retail", tasks=task.id), {}

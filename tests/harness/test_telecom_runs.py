@@ -60,6 +60,7 @@ def models(server, *roles):
     ]
 
 
+@only_in_ci
 @pytest.mark.parametrize("seed", SEEDS)
 def test_oracle_passes_every_generated_task_and_null_none(seed):
     flags = ("--seed", seed, *(() if WHOLE or EVERYTHING else ("--limit", 12)))
@@ -68,6 +69,7 @@ def test_oracle_passes_every_generated_task_and_null_none(seed):
     assert (summary["passed"], summary["floor"]) == (0, 0)
 
 
+@only_in_ci
 @pytest.mark.parametrize("seed", SEEDS)
 def test_check_finds_nothing_in_the_generated_tasks(seed):
     assert harness("check", "telecom", "--seed", seed, "--json").json["findings"] == []

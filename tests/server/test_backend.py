@@ -12,7 +12,7 @@ import anyio
 import httpx2
 import pytest
 
-from support.commands import SERVER, TOKEN, builtin, http_server, posix_only
+from support.commands import SERVER, TOKEN, builtin, http_server, only_in_ci, posix_only
 from support.desk import TESTER, Desk, control
 from tau_domains import Database, tool
 from tau_domains.catalog import find_source
@@ -152,6 +152,7 @@ def test_a_hung_tool_does_not_outlast_ctrl_c_over_stdio(hanging):
             process.kill()
 
 
+@only_in_ci
 @posix_only("sends a POSIX signal")
 async def test_hung_tools_do_not_outlast_ctrl_c_over_http(hanging):
     with http_server("hanging", "--state", "state.db") as (process, url), anyio.fail_after(40):

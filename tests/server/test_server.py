@@ -166,6 +166,7 @@ async def test_over_stdio_start_session_replaces_the_sandbox(mode):
         assert text_of(await client.call_tool("cancel_pending_order", cancellation())) == first != again
 
 
+@only_in_ci
 async def test_a_thousand_sessions_writing_one_order_never_see_each_other():
     control, seen = LocalControl(SessionStore(builtin()[0])), {}
     order, written, everyone = pending_order()["order_id"], set(), anyio.Event()
@@ -256,6 +257,7 @@ async def test_an_idle_session_expires_and_a_used_one_does_not(monkeypatch):
     assert "over" in (await store.for_agent(idle.id).call("calculate", {"expression": "1"})).text
 
 
+@only_in_ci
 async def test_the_command_serves_http_on_loopback_and_says_what_it_serves():
     with http_server("airline", "--seed", 3) as (_, url):
         about = httpx2.get(f"{url}/about", headers={"Authorization": f"Bearer {TOKEN}"}).json()

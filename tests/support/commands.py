@@ -26,7 +26,7 @@ TOKEN = "a-token-for-tests"
 EVERYTHING = bool(os.environ.get("TAU_TEST_EVERYTHING"))
 KILLS = 50 if EVERYTHING else 4
 SEEDS = range(20 if EVERYTHING else 1)
-only_in_ci = pytest.mark.skipif(not EVERYTHING, reason="takes several seconds: set TAU_TEST_EVERYTHING")
+only_in_ci = pytest.mark.skipif(not EVERYTHING, reason="takes over a second: set TAU_TEST_EVERYTHING")
 
 
 def require(condition, reason):

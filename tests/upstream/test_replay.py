@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from support.commands import episodes, harness, verdicts
+from support.commands import episodes, harness, only_in_ci, verdicts
 from support.recordings import conversation, replay, tau1_entry, tau3_results
 from tau_domains.errors import InputError
 from tau_harness.analysis.summary import curve, first_k_pass
@@ -99,6 +99,7 @@ def test_fresh_tasks_of_another_split_are_noticed():
     assert "Check --split" in replay([entry], "--fresh-tasks", "--split", "train").err
 
 
+@only_in_ci
 def test_one_of_our_runs_replays_to_the_same_verdicts():
     harness("--server", "airline", "--seed", 3, "--limit", 12, "-k", 2, "--out", "run.db")
     summary = harness("replay", "run.db", "--out", "again.db", "--json").json

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.commands import EVERYTHING, require
+from support.commands import EVERYTHING, only_in_ci, require
 from support.documents import CONTENTS, ask, library
 from tau_domains.documents import grep
 from tau_domains.documents.bm25 import BM25Index
@@ -58,6 +58,7 @@ def test_a_pattern_that_breaks_the_compiler_is_taken_literally(pattern):
     assert ask(library("grep_only"), "grep", pattern=pattern) == (f"No matches found for pattern: {pattern}", "ok")
 
 
+@only_in_ci
 def test_a_pattern_that_backtracks_is_stopped_while_other_sessions_go_on(monkeypatch):
     monkeypatch.setattr(grep, "SECONDS", 1.5)
     domain = library("bm25_grep", {**CONTENTS, "long": "a" * 80 + "!"})

@@ -177,6 +177,7 @@ def test_the_judge_reads_the_stored_text(provider):
     assert "It says what is broken." in cases[-1]
 
 
+@only_in_ci
 @pytest.mark.parametrize(
     ("quirk", "words"),
     [

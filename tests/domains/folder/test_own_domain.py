@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from mcp import Client, StdioServerParameters
 
-from support.commands import HARNESS, ROOT, SERVER, harness
+from support.commands import HARNESS, ROOT, SERVER, harness, only_in_ci
 from tau_domains.catalog import find_source
 
 
@@ -181,6 +181,7 @@ def test_a_tool_keeps_a_name_or_an_argument_that_a_suite_treats_specially(desk):
     assert find_source("desk").domain().schemas["think"]["properties"]["amount"] == {"type": "number"}
 
 
+@only_in_ci
 @pytest.mark.anyio
 async def test_what_a_domain_prints_stays_out_of_mcp_and_json(desk):
     edit(desk / "tools.py", "MAX_RENEWALS = 2", "MAX_RENEWALS = 2\nprint('loading')")
@@ -194,6 +195,7 @@ async def test_what_a_domain_prints_stays_out_of_mcp_and_json(desk):
     assert json.loads(result.content[0].text)["due"] == "2025-03-21"
 
 
+@only_in_ci
 def test_an_installed_package_offers_a_domain(tmp_path, monkeypatch):
     harness("new", "site/acme_desk")
     Path("site/acme_desk/__init__.py").touch()

@@ -69,6 +69,7 @@ def test_check_finds_nothing(name):
     assert [flaw for task in source.tasks(domain, count=20 if EVERYTHING else 5) for flaw in flaws(task)] == []
 
 
+@only_in_ci
 def test_the_splits_share_no_household_and_each_kind_comes_up(name):
     source, domain = hard(name)
     test, train = (source.tasks(domain, split, 15) for split in ("test", "train"))
@@ -78,6 +79,7 @@ def test_the_splits_share_no_household_and_each_kind_comes_up(name):
     assert len({task.kind for task in test}) == 5
 
 
+@only_in_ci
 def test_a_seed_gives_the_same_suite_and_a_restored_one_keeps_its_rules(name):
     source, domain = hard(name)
     assert source.domain().digest == domain.digest != hard(name, 1)[1].digest

@@ -223,6 +223,7 @@ def test_an_environment_has_upstream_s_tools(checkout):
     assert all(tool["function"]["description"].startswith("Their  ") for tool in tools)
 
 
+@only_in_ci
 def test_a_remote_run_takes_its_server_s_wording(run, checkout, monkeypatch):
     monkeypatch.setenv("TAU_SERVER_TOKEN", TOKEN)
     with http_server("retail", "--suite", "tau1", "--data", checkout) as (_, url):

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support.commands import EVERYTHING
+from support.commands import EVERYTHING, only_in_ci
 from support.telecom import SEEDS, TRANSFER, WHOLE
 from tau_domains import Action
 from tau_harness import evaluate
@@ -80,6 +80,7 @@ class Shortcut(Telecom):
             yield TRANSFER
 
 
+@only_in_ci
 @pytest.mark.parametrize("habits", ["recites", "refuels", "transfers"])
 def test_a_shortcut_passes_under_a_tenth(rate, habits):
     assert rate(type("Lazy", (Shortcut,), dict.fromkeys(habits.split(), True))) < 0.1

@@ -82,6 +82,7 @@ def test_an_ending_without_a_reply_gives_its_reason_and_evidence(provider, reply
     assert any(words in warning for warning in done.json["warnings"]) == ("empty" in evidence)
 
 
+@only_in_ci
 def test_few_shot_examples_come_from_passed_episodes_of_other_tasks(provider):
     harness("--agent", "oracle", "--tasks", "0-2", "--out", "earlier.db")
     harness("--agent", "oracle", "--tasks", "0", "--out", "same.db")

@@ -14,6 +14,7 @@ from tau_harness import InputError, evaluate, open_run
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs POSIX signals and /dev/full")
 
 
+@only_in_ci
 @pytest.mark.parametrize("command", ["show run.db --json", "export run.db --format jsonl", "--help"])
 def test_a_closed_pipe_is_no_error_to_report(command):
     evaluate(agent="null", limit=1, out="run.db")

@@ -2,10 +2,11 @@
 
 import pytest
 
-from support.commands import harness
+from support.commands import harness, only_in_ci
 from tau_harness import evaluate
 
 
+@only_in_ci
 def test_domain_chooses_the_domain():
     assert harness("--domain", "Airline", "--agent", "null", "--limit", 1, "--json").json["domain"] == "airline"
     assert evaluate(domain="airline", server="airline", agent="null", limit=1).run == "runs/airline-002.db"

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support.commands import ROOT, episodes, harness
+from support.commands import ROOT, episodes, harness, only_in_ci
 from support.scripted_model import Status, by_model
 from support.staged_runs import AGREED, HOSTILE, RED, TRANSFER, agent, call, played, run_of, saved, task
 from tau_domains.catalog import find_source
@@ -150,6 +150,7 @@ def test_an_export_overwrites_nothing():
     assert export(run, "csv", "--out", "absent/run.csv").refused("Cannot write")
 
 
+@only_in_ci
 @pytest.mark.parametrize("form", ["tau1", "tau3"])
 def test_a_builtin_run_replays_from_either_format(form):
     harness("--limit", 12, "--out", "run.db")

@@ -57,6 +57,7 @@ def test_a_third_of_calls_failing_changes_nothing(provider, trials):
     assert len(server.requests) > sum(usage["calls"] for usage in done.json["usage"].values())
 
 
+@only_in_ci
 @on_both_transports
 def test_when_every_call_fails_the_check_stops_the_run_after_ten_attempts(provider):
     server = provider(lambda _: Status(500, "overloaded"))
@@ -65,6 +66,7 @@ def test_when_every_call_fails_the_check_stops_the_run_after_ten_attempts(provid
     assert "overloaded" in done.err
 
 
+@only_in_ci
 @on_both_transports
 def test_an_outage_after_the_check_scores_nothing_stops_early_and_can_be_resumed(provider, trials):
     down = [True]

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from support.commands import require
+from support.commands import only_in_ci, require
 from support.completions import HELLO, TOOLS, USAGE, choice, completion, one_by_one, said
 from support.scripted_model import Provider, Raw
 from tau_domains.errors import InputError
@@ -63,6 +63,7 @@ def test_the_list_of_litellms_parameters_is_whole():
     assert {name for name in public - routing.litellm_parameters() if "_cost" not in name} == {"self"}
 
 
+@only_in_ci
 def test_a_call_leaves_litellm_unimported_and_no_connection_unclosed(provider):
     server = provider(lambda _: "OK")
     code = f"""

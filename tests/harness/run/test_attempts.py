@@ -169,6 +169,7 @@ def test_a_kill_is_a_counted_restart_and_an_interrupt_is_continued(provider, sto
     assert sum(request.turn == 0 for request in server.asked("agent")) == 1 + restarted
 
 
+@only_in_ci
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 def test_after_a_kill_a_lone_copy_warns_and_a_new_run_of_that_name_takes_nothing():
     def scored():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.commands import harness
+from support.commands import harness, only_in_ci
 from support.scripted_model import in_turn
 
 PRICE = '{"input_cost_per_token": 1e-6, "output_cost_per_token": 4e-6}'
@@ -30,6 +30,7 @@ def test_it_calls_no_model_writes_no_file_and_leaves_an_unknown_price_unknown(pr
     assert harness("--estimate", "--limit", 1, "--agent", "connect", "--json").json["roles"]["agent"]["calls"] is None
 
 
+@only_in_ci
 def test_it_goes_by_an_earlier_run_and_on_resume_counts_only_what_is_missing(provider):
     flags = ("--limit", 4, *provider(in_turn("Sorry, I cannot do that.")).plays("agent"), "--agent-params", PRICE)
     harness(*flags, "--out", "a.db")

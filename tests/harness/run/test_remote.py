@@ -85,6 +85,7 @@ def test_kills_of_a_journalled_server_lose_no_acknowledged_call_and_change_no_ve
     assert verdicts("run.db") == verdicts("calm.db")
 
 
+@only_in_ci
 def test_a_server_that_dies_during_a_python_agents_turn_ends_the_episode_at_once(monkeypatch):
     monkeypatch.setenv("TAU_SERVER_TOKEN", TOKEN)
     with http_server("retail") as (process, url):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.commands import SEEDS, episodes, harness, verdicts
+from support.commands import SEEDS, episodes, harness, only_in_ci, verdicts
 from tau_harness import InputError, evaluate
 from tau_harness.results.runfile import read_run
 
@@ -145,6 +145,7 @@ async def test_evaluate_works_inside_an_event_loop():
     assert evaluate(agent="oracle", limit=1).passed == 1
 
 
+@only_in_ci
 @pytest.mark.parametrize(
     ("arguments", "absent"),
     [(["--help"], "mcp pydantic litellm"), (["--limit", "1"], "litellm ray matplotlib acp")],

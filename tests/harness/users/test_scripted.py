@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.commands import builtin
+from support.commands import builtin, only_in_ci
 from tau_domains.generation.chance import Chance
 from tau_domains.script import Fact, Request, Script
 from tau_harness.users import STOP
@@ -135,6 +135,7 @@ async def plays_through(script, messages):
     assert all(any(wording in " ".join(said) for wording in request.say) for request in script.requests)
 
 
+@only_in_ci
 @settings(derandomize=True, deadline=None, database=None, max_examples=100)
 @given(st.integers(0, 119), st.lists(st.text() | st.sampled_from([CONFIRM, DONE, "I can't.", "Why?"]), min_size=1))
 async def test_it_gets_through_any_words(task, messages):

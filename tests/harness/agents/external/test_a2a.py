@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from support.clients import first_task, said
-from support.commands import builtin, episodes, harness
+from support.commands import builtin, episodes, harness, only_in_ci
 from support.scripted_model import Status
 from support.services import SUM, Live, done
 
@@ -102,6 +102,7 @@ def test_an_address_with_no_card_is_unscored(provider):
     assert episode.outcome == "unscored" and "agent card" in episode.log[-1].text
 
 
+@only_in_ci
 def test_the_sdk_is_imported_only_when_it_is_used():
     code = "import sys, tau_harness.agents.external.deployed.chat, tau_harness.run.runner; print('a2a' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

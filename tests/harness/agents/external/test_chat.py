@@ -103,6 +103,7 @@ def test_a_stream_may_end_with_done_alone(provider, live):
     assert said(episode) == ["One moment"]
 
 
+@only_in_ci
 def test_fifty_episodes_run_at_once_and_no_call_crosses(provider, live):
     ways = [
         lambda headers: {"headers": {"Tau-Episode": headers["tau-episode"]}},
@@ -175,6 +176,7 @@ def test_a_rate_limit_that_passes_costs_nothing(provider, live):
     assert live.run(f"chat:{service.url}")[0]["passed"] == 1
 
 
+@only_in_ci
 def test_time_that_runs_out_in_a_rate_limit_is_not_the_agents(provider, live):
     limited = Status(429, headers=(("retry-after", "100"),))
     service = provider(lambda request: limited if request.turn else "What is your email?")
@@ -225,6 +227,7 @@ def test_the_late_calls_of_a_slow_or_broken_turn_stay_out_of_the_next_episode(pr
     assert (second.outcome, len(calls(second))) == ("passed", len(first_task().actions))
 
 
+@only_in_ci
 def test_a_running_server_has_the_address_between_runs(provider, monkeypatch):
     monkeypatch.setenv("TAU_SERVER_TOKEN", TOKEN)
     with http_server("retail") as (_, url):

@@ -98,6 +98,7 @@ def solver(way):
     return stand_in(way, CONNECT, *calls, ["answer", words]) if way.startswith("acp") else python(way)
 
 
+@only_in_ci
 @pytest.mark.parametrize("way", ["cmd", "acp", "acp-stdio", "Blocking", "asynchronous"])
 def test_each_way_in_passes_with_the_whole_policy(way):
     episode = play(solver(way))
@@ -113,6 +114,7 @@ def test_no_policy_withholds_it_from_the_prompt_and_the_server(way):
     assert seen()["offered"] == [None, {"resources": []}, {"prompts": []}]
 
 
+@only_in_ci
 def test_external_agents_play_on_a_remote_server_without_its_token(monkeypatch):
     monkeypatch.setenv("TAU_SERVER_TOKEN", TOKEN)
     with http_server("retail") as (_, url):
@@ -287,6 +289,7 @@ def test_a_bad_first_reply_fails_a_python_agent(reply):
     assert play(python("replying")).ending == "agent_error"
 
 
+@only_in_ci
 def test_a_python_agent_s_own_cancellation_fails_it_and_ours_still_stops_it():
     assert "CancelledError" in play(python("leaking")).verdict.reasons[0]
     assert play(python("stuck"), "--episode-timeout", 1.5).ending == "time_limit"

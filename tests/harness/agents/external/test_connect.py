@@ -103,6 +103,7 @@ async def test_a_client_can_connect_at_a_remote_server(monkeypatch):
     assert episodes("run.db")[0].outcome == "passed"
 
 
+@only_in_ci
 async def test_with_no_harness_each_chat_over_stdio_gets_a_fresh_sandbox():
     action = builtin()[1][0].actions[0]
     async with Client(StdioServerParameters(command=sys.executable, args=[*SERVER[1:], "retail"])) as client:
