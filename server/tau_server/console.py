@@ -136,3 +136,8 @@ def _discard(stream: TextIO) -> None:
     """Point a broken stream at nothing, or Python would complain when it flushes it at exit."""
     with suppress(OSError, ValueError):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def counted(number: int, noun: str) -> str:
+    """Return a count with its noun, such as "1 task" or "1,200 tasks"."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -7,6 +7,7 @@ from tau_harness.agents.registry import agent_kind
 from tau_harness.config.settings import Settings
 from tau_harness.results.runfile import RunReader
 from tau_harness.results.types import Episode
+from tau_server.console import counted
 from tau_server.log import Event
 from tau_server.shell import quote
 
@@ -46,18 +47,19 @@ class Doubts:
 
     def warnings(self, run: RunReader) -> list[str]:
         found = run.warnings
-        found += [f"In {_episodes(count)}: {self._texts[kind]}" for kind, count in self._counts.most_common()]
+        found += [f"In {counted(count, 'episode')}: {self._texts[kind]}" for kind, count in self._counts.most_common()]
         if self.restarted:
             found.append(
-                f"{_episodes(self.restarted)} had to be played again from the start, which gave the agent another "
-                f"attempt. For a score to publish, remove the cause and start a new run. To see which: "
+                f"{counted(self.restarted, 'episode')} had to be played again from the start, which gave the agent "
+                "another attempt. For a score to publish, remove the cause and start a new run. To see which: "
                 f"tau-harness show {quote(run.path)}"
             )
         kind = agent_kind(run.identity["agent"]) if self._scored else None
         if kind and kind.should_pass and self._failed:
             found.append(
-                f"The reference answer failed in {_episodes(self._failed)}, so a right agent may fail too. To see "
-                f"which: tau-harness show {quote(run.path)}. To find what to change in the tasks: tau-harness check."
+                f"The reference answer failed in {counted(self._failed, 'episode')}, so a right agent may fail too. "
+                f"To see which: tau-harness show {quote(run.path)}. To find what to change in the tasks: "
+                "tau-harness check."
             )
         if kind and kind.deployed and run.settings.agent_strategy == "tool-calling":
             if not run.has_calls:
@@ -81,7 +83,3 @@ class Doubts:
 def _live_url(settings: Settings) -> str:
     own = settings.server.rstrip("/").removesuffix("/mcp") if settings.remote else f"http://127.0.0.1:{settings.port}"
     return f"{settings.public_url or own}/live/mcp"
-
-
-def _episodes(count: int) -> str:
-    return "1 episode" if count == 1 else f"{count:,} episodes"

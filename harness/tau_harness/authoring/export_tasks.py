@@ -8,10 +8,10 @@ from tau_domains.source import Source
 from tau_domains.task import Task
 from tau_domains.text_files import unused_path
 from tau_harness.authoring.check.checker import tasks_as_written
-from tau_harness.authoring.check.findings import counted
 from tau_harness.authoring.saving import Output
 from tau_harness.config.selection import select
 from tau_harness.config.settings import Settings
+from tau_server.console import counted
 from tau_server.shell import quote
 
 

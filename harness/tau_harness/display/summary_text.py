@@ -6,7 +6,7 @@ from tau_harness.agents.registry import agent_kind
 from tau_harness.analysis.summary import Range, Summary
 from tau_harness.results.types import NEEDS_JUDGE, Usage
 from tau_harness.suites.labels import comparability, suite_label
-from tau_server.console import printable
+from tau_server.console import counted, printable
 from tau_server.shell import quote
 
 
@@ -16,7 +16,7 @@ def summary_text(summary: Summary) -> str:
     others = "".join(f" · {role} {name}" for role in ("judge", "embedder", "reranker") if (name := identity.get(role)))
     lines = [
         *(f"WARNING: {warning}\n" for warning in summary.warnings),
-        f"{summary.domain} ({suite_label(identity)}) · {_count(summary.tasks, 'task')} × {_count(k, 'trial')}",
+        f"{summary.domain} ({suite_label(identity)}) · {counted(summary.tasks, 'task')} × {counted(k, 'trial')}",
         f"agent {agent} · user {summary.user}{others}",
         "",
         *(_scores(summary) if summary.complete else _incomplete(summary)),
@@ -28,7 +28,7 @@ def summary_text(summary: Summary) -> str:
     if summary.complete and summary.strict_pass_hat and (strict := summary.strict_pass_hat[1]) is not None:
         differing = sum(summary.strict_disagreements.values())
         lines.append(
-            f"By the stricter verdict, pass^1 is {percent(strict)}. It differs on {_count(differing, 'episode')}."
+            f"By the stricter verdict, pass^1 is {percent(strict)}. It differs on {counted(differing, 'episode')}."
         )
     if summary.complete and len(summary.kinds) > 1 and not summary.calibration:
         scores = (f"{kind} {percent(one.pass_1 or 0)} of {one.tasks}" for kind, one in summary.kinds.items())
@@ -39,7 +39,7 @@ def summary_text(summary: Summary) -> str:
             lines.append(f"{title}: {listed.replace('_', ' ')}.")
     for name, value in summary.metrics.items():
         count = summary.metric_episodes[name]
-        share = f", over {count:,} of {_count(summary.scored, 'scored episode')}" if count < summary.scored else ""
+        share = f", over {count:,} of {counted(summary.scored, 'scored episode')}" if count < summary.scored else ""
         lines.append(f"Mean {name}: {value:.4g}{share}")
     if summary.usage:
         lines.append(f"Cost: {dollar_text(summary.dollars)} ({' · '.join(spending(summary.usage))}).")
@@ -105,9 +105,9 @@ def _scores(summary: Summary) -> list[str]:
         cells = (f"  {percent(values[j] or 0):>8}  {_span(intervals[j]):<16}" for _, values, intervals in columns)
         lines.append(f"{j:>4}{''.join(cells)}")
     if summary.stop_on_fail:
-        tally = f"Each task stopped at its first failure, which took {_count(summary.episodes, 'episode')}."
+        tally = f"Each task stopped at its first failure, which took {counted(summary.episodes, 'episode')}."
     else:
-        tally = f"{summary.passed:,} of {_count(summary.episodes, 'episode')} passed."
+        tally = f"{summary.passed:,} of {counted(summary.episodes, 'episode')} passed."
     return [*map(str.rstrip, lines), "", tally]
 
 
@@ -132,7 +132,3 @@ def _incomplete(summary: Summary) -> list[str]:
 
 def _span(interval: Range) -> str:
     return f"{percent(interval[0])} to {percent(interval[1])}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -11,12 +11,13 @@ from tau_domains.folder.task_file import tasks_in
 from tau_domains.folder.yaml_reader import read_document
 from tau_domains.source import Source
 from tau_domains.task import Task
-from tau_harness.authoring.check.findings import Flaw, counted, flaws_text
+from tau_harness.authoring.check.findings import Flaw, flaws_text
 from tau_harness.authoring.check.run_rules import run_flaws
 from tau_harness.authoring.check.task_rules import TaskRules
 from tau_harness.authoring.check.tool_rules import tool_flaws
 from tau_harness.results.runfile import read_run
 from tau_harness.suites.benchmark import stored_benchmark
+from tau_server.console import counted
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,3 @@ def flaws_text(flaws: Sequence[Flaw]) -> str:
             lines.append(f"  and {len(found) - MAX_SHOWN} more, which --json lists")
         lines.append("")
     return "\n".join(lines)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -4,9 +4,10 @@ import json
 from collections.abc import Iterator
 from itertools import groupby
 
-from tau_harness.authoring.check.findings import Flaw, counted
+from tau_harness.authoring.check.findings import Flaw
 from tau_harness.results.runfile import RunReader
 from tau_harness.results.types import Episode
+from tau_server.console import counted
 from tau_server.log import NORMAL_ENDINGS
 
 

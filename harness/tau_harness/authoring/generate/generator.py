@@ -15,7 +15,6 @@ from tau_domains.folder.yaml_reader import is_json
 from tau_domains.source import Source
 from tau_domains.text_files import unused_path
 from tau_harness.authoring.check.checker import tasks_as_written
-from tau_harness.authoring.check.findings import counted
 from tau_harness.authoring.export_tasks import next_step, run_with, task_output
 from tau_harness.authoring.generate.briefs import Brief, RecordBrief, TaskBrief
 from tau_harness.authoring.generate.transcripts import TranscriptBrief, read_transcripts
@@ -24,7 +23,7 @@ from tau_harness.authoring.saving import Output
 from tau_harness.config.model import ModelConfig
 from tau_harness.display.summary_text import spending
 from tau_harness.results.types import dollars
-from tau_server.console import first_cause, notice
+from tau_server.console import counted, first_cause, notice
 from tau_server.shell import quote
 
 MAX_COUNT = 30_000  # what fits in one task file
